@@ -1,0 +1,53 @@
+"""Finds, follows and brightens the needle in ultrasound. For research; not a medical device."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from needlesight.core.errors import InputError as InputError
+    from needlesight.core.frame import Frame as Frame
+    from needlesight.core.insertion import Estimate as Estimate
+    from needlesight.core.insertion import Setup as Setup
+    from needlesight.core.result import Result as Result
+    from needlesight.core.scanner import Scanner as Scanner
+    from needlesight.core.scanner import SteerRange as SteerRange
+    from needlesight.core.volume import Volume as Volume
+    from needlesight.io.setup import read_setup as read_setup
+    from needlesight.io.volumes import read_volume as read_volume
+    from needlesight.planar.fusion import enhance as enhance
+    from needlesight.planar.locator import Locator as Locator
+    from needlesight.sim.scanner import Insertion as Insertion
+    from needlesight.sim.scanner import SimulatedScanner as SimulatedScanner
+    from needlesight.spatial.segmentation import Settings as Settings
+    from needlesight.spatial.tracker import Tracker as Tracker
+
+# Loaded on first use, so that 2D users do not wait for 3D's libraries, nor the command line for either.
+_HOMES = {
+    "Estimate": "core.insertion",
+    "Frame": "core.frame",
+    "InputError": "core.errors",
+    "Insertion": "sim.scanner",
+    "Locator": "planar.locator",
+    "Result": "core.result",
+    "Scanner": "core.scanner",
+    "Settings": "spatial.segmentation",
+    "Setup": "core.insertion",
+    "SimulatedScanner": "sim.scanner",
+    "SteerRange": "core.scanner",
+    "Tracker": "spatial.tracker",
+    "Volume": "core.volume",
+    "enhance": "planar.fusion",
+    "read_setup": "io.setup",
+    "read_volume": "io.volumes",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'needlesight' has no attribute {name!r}")
+    return getattr(import_module(f"needlesight.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

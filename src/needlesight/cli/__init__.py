@@ -1,0 +1,31 @@
+"""The command line. Each command imports its workflow when it runs, so that `--help` is quick."""
+
+import signal
+import sys
+
+import typer
+
+from needlesight.cli import demo, locate, simulate, track, train
+from needlesight.cli.messages import complain
+from needlesight.core.errors import InputError
+
+app = typer.Typer(
+    help="Find, follow and brighten the needle in ultrasound. For research; not a medical device.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo.demo, locate.locate, track.track, simulate.simulate, train.train):
+    app.command()(command)
+
+
+def main() -> None:
+    # Unwinding, where the default would kill, lets half-written outputs be cleared away.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except (InputError, OSError) as error:
+        complain(error)
+        sys.exit(1)

@@ -1,0 +1,15 @@
+"""`needlesight demo`."""
+
+from pathlib import Path
+
+import typer
+
+from needlesight.cli.options import Out
+
+
+def demo(out: Out = Path("needlesight-demo")) -> None:
+    """Run on simulated data: a steep needle, lost in the normal frame and plain after steering."""
+    from needlesight.workflows.demo import run_demo
+
+    for line in run_demo(out):
+        typer.echo(line)

@@ -1,0 +1,51 @@
+"""Frames on their way from a source to the locator."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from needlesight.core.errors import InputError
+
+MIN_SIDE, MAX_SIDE = 32, 8192
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Grey uint8 pixels, as (rows, columns), and the steered frame that goes with them, if any."""
+
+    pixels: np.ndarray
+    time_s: float | None = None
+    steered: np.ndarray | None = None
+    steer_deg: float | None = None
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Frames read one at a time, once. `length` is None where the file does not say."""
+
+    frames: Iterator[Frame]
+    length: int | None
+    files: tuple[Path, ...] = ()
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self.frames
+
+
+def check_size(width: int, height: int, name: object = "the frame") -> None:
+    if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
+        raise InputError(f"{name} is {width} × {height} pixels; each side must be {MIN_SIDE} to {MAX_SIDE}")
+
+
+def grey(pixels: np.ndarray) -> np.ndarray:
+    """Check a user's array, grey or RGB(A), and give it as grey."""
+    if not isinstance(pixels, np.ndarray) or pixels.dtype != np.uint8:
+        raise InputError(f"a frame must be a uint8 array, got {getattr(pixels, 'dtype', type(pixels).__name__)}")
+    if pixels.ndim != 2 and (pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4)):
+        raise InputError(f"a frame must be (rows, columns) or (rows, columns, 3), got shape {pixels.shape}")
+    check_size(pixels.shape[1], pixels.shape[0])
+    if pixels.ndim == 2:
+        return pixels
+    return pixels[..., 0] if pixels.shape[2] == 1 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)

@@ -1,0 +1,29 @@
+"""What a model takes and gives: the contract between training and the detector.
+
+Inputs: `image`, SIZE × SIZE uint8 with the probe on top; `hints`; and `known`, a line to look along whatever else
+is found, or zeros. Outputs: `lines`, the candidates for the shaft, and `strips`, what was found along each.
+A line is (x, y, dx, dy): its point nearest the image's centre, and its direction from tail to tip. Units are pixels.
+"""
+
+import math
+
+import numpy as np
+
+FORMAT_KEY, FORMAT = "needlesight_format", "1"
+SIZE = 256
+STEP = 4  # between stations along a line
+STATIONS = 80
+ALONG = (np.arange(STATIONS, dtype=np.float32) - (STATIONS - 1) / 2) * STEP
+
+# Channels of `strips`, which is (line, channel, station). "Aside" is along (-dy, dx).
+TIP = 0  # log odds of "the tip is here" against "no needle is on these lines"
+TIP_AHEAD = 1  # from the station to the tip
+TIP_ERROR = 2  # log of that distance's expected error
+SHAFT = 3  # log odds that the shaft passes this station
+SHAFT_ASIDE = 4  # from the station to the needle's wall
+CHANNELS = 5
+
+
+def hints(from_left: bool, steer_deg: float | None) -> np.ndarray:
+    """What is known beside the pixels. Mirror a frame whose needle comes from the right."""
+    return np.array([from_left, steer_deg is not None, 2 * math.sin(math.radians(steer_deg or 0))], np.float32)

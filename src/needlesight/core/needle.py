@@ -1,0 +1,48 @@
+"""A straight needle in a plane."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Point = tuple[float, float]
+Side = Literal["left", "right"]
+Edge = Literal["top", "bottom", "left", "right"]
+
+
+@dataclass(frozen=True)
+class Needle:
+    """The wall that faces the probe, from `tail` to `tip`. Points are (x, y): x runs right and y down."""
+
+    tip: Point
+    tail: Point
+
+    @property
+    def length(self) -> float:
+        return math.dist(self.tip, self.tail)
+
+    @property
+    def direction(self) -> Point:
+        """The unit vector from tail to tip."""
+        return (self.tip[0] - self.tail[0]) / self.length, (self.tip[1] - self.tail[1]) / self.length
+
+    @property
+    def angle_deg(self) -> float:
+        """The steer that meets this needle squarely: positive where it descends to the right.
+
+        Only meaningful in square units with the probe on top.
+        """
+        dx, dy = self.direction
+        return math.degrees(math.atan2(dy if dx >= 0 else -dy, abs(dx)))
+
+    def behind_tip(self, distance: float) -> Point:
+        dx, dy = self.direction
+        return self.tip[0] - distance * dx, self.tip[1] - distance * dy
+
+    def entering(self, width: float, height: float) -> "Needle":
+        """The same line with its tail on the border of an image of this size. The tip must be inside it."""
+        reach = min(
+            (at if step > 0 else at - (size - 1)) / step
+            for at, step, size in zip(self.tip, self.direction, (width, height), strict=True)
+            if abs(step) > 1e-9
+        )
+        return Needle(self.tip, self.behind_tip(reach)) if reach > 1 else self

@@ -1,0 +1,40 @@
+"""What a scanner must offer for closed-loop steering."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from needlesight.core.errors import InputError
+from needlesight.core.frame import Frame
+
+
+@dataclass(frozen=True)
+class SteerRange:
+    """The steers that a probe can make: any up to `limit_deg` each way, or only `angles_deg` within that."""
+
+    limit_deg: float = 45.0
+    angles_deg: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.limit_deg <= 60:
+            raise InputError(f"the steer limit must be above 0 and at most 60 degrees, got {self.limit_deg}")
+        if self.angles_deg is not None and not any(abs(angle) <= self.limit_deg for angle in self.angles_deg):
+            raise InputError(f"none of the steer angles {self.angles_deg} is within {self.limit_deg} degrees")
+
+    def nearest(self, wanted_deg: float) -> float:
+        if self.angles_deg is None:
+            return math.copysign(min(abs(wanted_deg), self.limit_deg), wanted_deg)
+        allowed = (angle for angle in self.angles_deg if abs(angle) <= self.limit_deg)
+        return float(min(allowed, key=lambda angle: abs(angle - wanted_deg)))
+
+
+class Scanner(Protocol):
+    @property
+    def steer_range(self) -> SteerRange: ...
+
+    def acquire(self, steer_deg: float) -> Frame | None:
+        """The next normal frame with its steered frame and the steer really used, or None when the scan is over.
+
+        A positive steer tilts the beams to the left of an image that has the probe on top.
+        """

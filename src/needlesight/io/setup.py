@@ -1,0 +1,67 @@
+"""`setup.toml`."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from needlesight.core.errors import InputError
+from needlesight.core.insertion import Setup
+from needlesight.io.markups import read_line
+from needlesight.io.volumes import read_volume
+
+_Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    entry_mm: _Vector | None = None
+    direction: _Vector | None = None
+    entry_line: str | None = None
+    bend_direction: _Vector | None = None
+    beam_direction: _Vector | None = None
+    beam_origin_mm: _Vector | None = None
+    robot_clock_offset_s: float = 0.0
+    stiffness_kpa: Annotated[float | str | None, Field(union_mode="left_to_right")] = None
+    curvature_per_kpa: float | None = None
+
+
+def read_setup(path: str | Path) -> Setup:
+    """Files that it names are found from its own folder."""
+    path = Path(path)
+    try:
+        entries = tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+        if len(lowered := {key.lower(): value for key, value in entries.items()}) < len(entries):
+            raise InputError("a setting is given twice")
+        return _setup(_File.model_validate(lowered), path.parent)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = "not a known setting" if first["type"] == "extra_forbidden" else first["msg"].lower()
+        raise InputError(f"{path}: {first['loc'][0]}: {problem}") from error
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _setup(given: _File, folder: Path) -> Setup:
+    if given.entry_line and not (given.entry_mm or given.direction):
+        entry, further = read_line(folder / given.entry_line)
+        direction = further - entry
+    elif given.entry_mm and given.direction and not given.entry_line:
+        entry, direction = given.entry_mm, given.direction
+    else:
+        raise InputError("give either entry_mm and direction, or entry_line")
+    stiffness = (
+        read_volume(folder / given.stiffness_kpa) if isinstance(given.stiffness_kpa, str) else given.stiffness_kpa
+    )
+    return Setup(
+        entry, direction, given.bend_direction, given.beam_direction, given.beam_origin_mm, stiffness,
+        given.curvature_per_kpa, given.robot_clock_offset_s,
+    )  # fmt: skip
+
+
+def write_setup(path: Path, **entries: object) -> None:
+    settings = _File.model_validate(entries).model_dump(exclude_defaults=True)
+    path.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))

@@ -1,0 +1,126 @@
+"""The one reader of users' tables, as spreadsheets save them, and the one writer of ours."""
+
+import contextlib
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from needlesight.core.errors import InputError
+
+MAX_BYTES = 200_000_000
+_HEADER_WITHIN = 50  # lines
+_COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+(e[-+]?\d+)?", re.IGNORECASE)
+_POINT_NUMBER = re.compile(r"[-+]?\d*\.\d+(e[-+]?\d+)?", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    line: int
+    cells: dict[str, str]
+    separator_marks: str  # of "." and ",", those that may group thousands in this table
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}, row {self.line}"
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.place}: {problem}")
+
+    def text(self, column: str) -> str:
+        if not self.cells.get(column):
+            raise self.error(f"{column} is empty")
+        return self.cells[column]
+
+    def number(self, column: str) -> float:
+        text = self.text(column).replace("−", "-")
+        if any(mark in text for mark in self.separator_marks):
+            raise self.error(
+                f"{column} is {text!r}, which is ambiguous here; use one decimal mark and no thousands mark"
+            )
+        with contextlib.suppress(ValueError):
+            if math.isfinite(value := float(text.replace(",", "."))):
+                return value
+        raise self.error(f"{column} is {text!r}, not a finite number")
+
+    def optional_number(self, column: str) -> float | None:
+        return self.number(column) if self.cells.get(column) else None
+
+    def index(self, column: str) -> int:
+        value = self.number(column)
+        if value < 0 or not value.is_integer():
+            raise self.error(f"{column} is {self.cells[column]!r}, not a whole number from 0")
+        return int(value)
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+    """The rows under the first line that names the required columns. Other columns are ignored."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, the limit for a table")
+    lines = io.StringIO(path.read_text(encoding="utf-8-sig", errors="replace")).readlines()
+    try:
+        start, delimiter, names = _header(path, lines, required)
+        reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+        records = [(start + 1 + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"{path} is not a readable table: {error}") from error
+    wanted = {name: names.index(name) for name in (*required, *optional) if name in names}
+    if twice := [name for name in wanted if names.count(name) > 1]:
+        raise InputError(f"{path} has the column {twice[0]} twice")
+    kept = []
+    for line, cells in records:
+        if not any(cells) or cells[0].startswith("#") or list(map(_name, cells)) == names:
+            continue
+        if any(cells[len(names) :]):
+            raise InputError(f"{path}, row {line}: more cells than the header has; is a decimal comma splitting them?")
+        kept.append((line, {name: cells[at] if at < len(cells) else "" for name, at in wanted.items()}))
+    if not kept:
+        raise InputError(f"{path} has no rows under its header")
+    marks = _doubtful_marks([cell for _, cells in kept for cell in cells.values()], delimiter)
+    return [Row(path, line, cells, marks) for line, cells in kept]
+
+
+def _name(cell: str) -> str:
+    """`Time (s)` and `TIME_S` both mean `time_s`."""
+    return re.sub(r"\W+", "_", cell.casefold()).strip("_")
+
+
+def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    closest: list[str] = []
+    for number, line in enumerate(lines[:_HEADER_WITHIN]):
+        for delimiter in ",;\t|":
+            names = [_name(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+            if set(required) <= set(names):
+                return number, delimiter, names
+            closest = max(closest, [name for name in required if name in names], key=len)
+    missing = ", ".join(name for name in required if name not in closest)
+    raise InputError(f"{path} has no column {missing}; it must be UTF-8 text with the header {','.join(required)}")
+
+
+def _doubtful_marks(cells: list[str], delimiter: str) -> str:
+    """1,234 is a fraction or a thousand. It is read as a fraction only where the rest of the table agrees."""
+    commas = [cell for cell in cells if _COMMA_NUMBER.fullmatch(cell)]
+    points = [cell for cell in cells if _POINT_NUMBER.fullmatch(cell)]
+    if commas and all(map(_GROUPED.fullmatch, commas)) and (points or delimiter != ";"):
+        return ","
+    return "." if commas and points and all(map(_GROUPED.fullmatch, points)) else ""
+
+
+@contextlib.contextmanager
+def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[object]], object]]:
+    """Gives a function that writes one row. None is an empty cell."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        yield writer.writerow
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    with table_writer(path, columns) as write_row:
+        for row in rows:
+            write_row(row)

@@ -1,0 +1,77 @@
+"""The tables of a 3D insertion: the robot's log and measured tips in, `tip.csv` out."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from needlesight.core.errors import InputError
+from needlesight.core.insertion import Estimate, RobotSample
+from needlesight.io.table import Row, read_table
+
+ROBOT_COLUMNS = ("time_s", "insertion_mm", "rotation_deg")
+COMMAND_COLUMNS = ("commanded_insertion_mm", "commanded_rotation_deg")
+TIPS_COLUMNS = ("time_s", "x_mm", "y_mm", "z_mm")
+COLUMNS = (
+    *("time_s", "state", "x_mm", "y_mm", "z_mm", "dir_x", "dir_y", "dir_z", "curvature_per_mm"),
+    *("cov_xx", "cov_xy", "cov_xz", "cov_yy", "cov_yz", "cov_zz"),
+)
+MAX_INSERTION_MM = 1000
+_UPPER = np.triu_indices(3)
+
+
+class RobotLog(NamedTuple):
+    samples: list[RobotSample]
+    first: Row
+    last: Row
+
+
+class TimedTip(NamedTuple):
+    time_s: float
+    tip_mm: list[float] | None
+    place: str
+
+
+def read_robot(path: Path, clock_offset_s: float = 0.0) -> RobotLog:
+    """`clock_offset_s` is added to the log's times to put them on the volumes' clock."""
+    rows = read_table(path, ROBOT_COLUMNS, COMMAND_COLUMNS)
+    samples: list[RobotSample] = []
+    for row in rows:
+        time_s = row.number("time_s") + clock_offset_s
+        pushed, spun, told_push, told_spin = (
+            row.optional_number(name) for name in (*ROBOT_COLUMNS[1:], *COMMAND_COLUMNS)
+        )
+        if samples and time_s < samples[-1].time_s:
+            raise row.error(
+                f"time runs backwards, from {samples[-1].time_s - clock_offset_s:g} to {row.text('time_s')}"
+            )
+        if max(abs(pushed or 0), abs(told_push or 0)) > MAX_INSERTION_MM:
+            raise row.error(f"the insertion is past the limit of {MAX_INSERTION_MM} mm; is it in another unit?")
+        try:
+            samples.append(RobotSample(time_s, pushed, spun, told_push, told_spin))
+        except InputError as error:
+            raise row.error(str(error)) from error
+    rolls = np.array([sample.rotation_deg for sample in samples], float)
+    jumps = np.flatnonzero(np.abs(np.diff(rolls)) > 300)
+    if len(jumps) and np.nanmax(rolls) - np.nanmin(rolls) < 360 and np.nanmedian(np.abs(np.diff(rolls))) > 0.5:
+        raise rows[jumps[0] + 1].error("rotation_deg wraps round here; it must be cumulative")
+    return RobotLog(samples, rows[0], rows[-1])
+
+
+def read_tips(path: Path) -> list[TimedTip]:
+    """In time order. A row with no position stands for a volume that showed no tip."""
+    tips = []
+    for row in read_table(path, TIPS_COLUMNS):
+        seen = any(row.cells[axis] for axis in TIPS_COLUMNS[1:])
+        tips.append(
+            TimedTip(row.number("time_s"), [row.number(axis) for axis in TIPS_COLUMNS[1:]] if seen else None, row.place)
+        )
+    return sorted(tips, key=lambda tip: tip.time_s)
+
+
+def estimate_row(estimate: Estimate) -> list[object]:
+    return [
+        *(round(estimate.time_s, 6), estimate.state, *estimate.tip_mm.round(4).tolist()),
+        *(*estimate.direction.round(5).tolist(), round(estimate.curvature_per_mm, 6)),
+        *estimate.covariance[_UPPER].round(7).tolist(),
+    ]

@@ -1,0 +1,61 @@
+"""Networks to ONNX and back. The file keeps every weight by name, so it is also the checkpoint: nothing is pickled."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from onnx import numpy_helper
+from onnxscript import optimizer
+
+from needlesight.core import model
+from needlesight.core.errors import InputError
+from needlesight.core.staging import staged_file
+from needlesight.learn.network import Network, Outputs
+
+
+class Exporter:
+    """Traces the network once, which takes seconds; each `save` then only swaps the weights."""
+
+    def __init__(self) -> None:
+        inputs = (torch.zeros(1, 1, model.SIZE, model.SIZE, dtype=torch.uint8), torch.zeros(1, 3), torch.zeros(1, 4))
+        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+        with warnings.catch_warnings(action="ignore"), torch.random.fork_rng():
+            # Unoptimised, so that batch norm stays apart for further training. ONNX Runtime folds it on loading.
+            program = torch.onnx.export(
+                Network().eval(),
+                inputs,
+                input_names=["image", "hints", "known"],
+                output_names=list(Outputs._fields),
+                optimize=False,
+                verbose=False,
+                opset_version=18,
+            )
+        assert program is not None
+        optimizer.fold_constants(program.model)
+        optimizer.remove_unused_nodes(program.model)
+        self._proto = program.model_proto
+        graph = self._proto.graph
+        for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output, *graph.initializer):
+            del part.metadata_props[:]  # stack traces, with this machine's paths
+        onnx.helper.set_model_props(self._proto, {model.FORMAT_KEY: model.FORMAT})
+
+    def save(self, network: Network, path: Path) -> None:
+        state = network.state_dict()
+        for weight in self._proto.graph.initializer:
+            if weight.name in state:
+                weight.CopyFrom(numpy_helper.from_array(state[weight.name].cpu().contiguous().numpy(), weight.name))
+        with staged_file(path) as temporary:
+            temporary.write_bytes(self._proto.SerializeToString())
+
+
+def load(path: Path) -> Network:
+    network = Network()
+    stored = {w.name: torch.tensor(numpy_helper.to_array(w)) for w in onnx.load(path).graph.initializer}
+    state = network.state_dict()
+    for name, value in state.items():
+        if value.ndim and (name not in stored or stored[name].shape != value.shape):
+            raise InputError(f"{path} does not hold this version's network: no weight fits {name}")
+    network.load_state_dict({name: stored.get(name, value) for name, value in state.items()})
+    return network

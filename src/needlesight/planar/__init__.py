@@ -1,0 +1,1 @@
+"""The needle in 2D frames."""

@@ -1,0 +1,46 @@
+"""The network on ONNX Runtime."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from needlesight.core import model
+from needlesight.core.errors import InputError
+from needlesight.core.needle import Needle
+from needlesight.planar.decoding import Candidates
+
+SHIPPED_MODEL = Path(__file__).with_name("needle.onnx")
+
+
+class Detector:
+    def __init__(self, path: str | Path | None = None, threads: int | None = None) -> None:
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be 1 or more, got {threads}")
+        self.path = Path(path or SHIPPED_MODEL)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or min(os.cpu_count() or 1, 2)
+        options.log_severity_level = 4
+        # Threads that spin on after a frame take the core that decoding or encoding needs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        weights = self.path.read_bytes()
+        try:
+            self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            raise InputError(f"{self.path} is not an ONNX model") from error
+        if self._session.get_modelmeta().custom_metadata_map.get(model.FORMAT_KEY) != model.FORMAT:
+            raise InputError(f"{self.path} is not a needlesight model of format {model.FORMAT}")
+
+    def look(
+        self, image: np.ndarray, from_left: bool = False, steer_deg: float | None = None, known: Needle | None = None
+    ) -> Candidates:
+        """`known` is a needle, in the image's pixels, whose line is to be among the candidates."""
+        line = np.zeros((1, 4), np.float32)
+        if known:
+            middle = (model.SIZE - 1) / 2
+            past = sum((at - middle) * step for at, step in zip(known.tip, known.direction, strict=True))
+            line[0] = *known.behind_tip(past), *known.direction
+        inputs = {"image": image[None, None], "hints": model.hints(from_left, steer_deg)[None], "known": line}
+        lines, strips = self._session.run(["lines", "strips"], inputs)
+        return Candidates(lines[0], strips[0])

@@ -1,0 +1,143 @@
+"""The report of a 3D insertion."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import ndimage
+
+from needlesight.core.insertion import Estimate, frame_along
+from needlesight.core.volume import Volume
+from needlesight.report.digest import Digest
+from needlesight.report.page import DOUBTFUL, SEEN, Picture, Section, plot, tidy, write_page
+
+_BACK_MM, _AHEAD_MM, _ASIDE_MM, _PIXEL_MM = 14.0, 5.0, 5.0, 0.1
+_LINE = "#27557d"
+
+
+@dataclass(frozen=True)
+class Look:
+    """The neighbourhood of the tip in one volume."""
+
+    estimate: Estimate
+    box: Volume
+    beam: np.ndarray
+    needle_mm: np.ndarray
+
+
+class SpatialReport:
+    def __init__(self, title: str, method: str, robot: bool) -> None:
+        self._title, self._method, self._robot = title, method, robot
+        self._rows, self._measured = Digest[Estimate](2000), Digest[Estimate](600)
+        self._looks = Digest[Look](4)
+        self._last: Estimate | None = None
+        self.counts = Counter[str]()
+
+    def add(self, estimate: Estimate, measured: bool) -> None:
+        self._rows.add(estimate, float(estimate.covariance.trace()))
+        self._last = estimate
+        if measured:
+            self._measured.add(estimate)
+            self.counts[estimate.state] += 1
+
+    def add_volume(self, estimate: Estimate, volume: Volume, beam: np.ndarray, needle_mm: np.ndarray) -> None:
+        ends = estimate.tip_mm + np.outer((-_BACK_MM, _AHEAD_MM), estimate.direction)
+        if box := volume.around(ends, 1.5 * _ASIDE_MM, volume.voxels.dtype):
+            self._looks.add(
+                Look(estimate, box, beam, needle_mm), self.counts.total() + 1e9 * (estimate.state == "seen")
+            )
+
+    def write(self, path: Path, shaft_mm: np.ndarray) -> None:
+        assert self._last is not None
+        facts: list[tuple[str, object]] = [
+            ("Method", self._method),
+            ("Tip seen", f"{self.counts['seen']} of {self.counts.total()}"),
+            ("Last tip (LPS, mm)", "{:.1f}, {:.1f}, {:.1f}".format(*self._last.tip_mm)),
+            ("Its state", self._last.state),
+            ("Its 95% radius", f"{self._last.radius_95_mm:.2f} mm"),
+        ]
+        if self._robot:
+            facts.append(("Short of the inserted length", f"{self._last.shortfall_mm:.1f} mm"))
+        sections = [Section("The path", [[self._path(shaft_mm)]])]
+        if self._looks.items:
+            note = "Orange outlines the voxels classed as needle in the tube; the cross is the estimated tip."
+            sections.append(Section("Slices through the tip", [[_slices(look)] for look in self._looks.items], note))
+        sections.append(Section("Over time", [[self._series()]]))
+        write_page(path, self._title, facts, sections)
+
+    def _path(self, shaft_mm: np.ndarray) -> Picture:
+        figure = Figure((8, 5.5), layout="constrained")
+        axes = figure.add_subplot(projection="3d")
+        axes.plot(*shaft_mm.T, color=_LINE, label="shaft")
+        for state, colour in (("seen", SEEN), ("lost", DOUBTFUL)):
+            tips = np.array([row.tip_mm for row in self._measured.items if row.state == state]).reshape(-1, 3)
+            axes.plot(*tips.T, "o", markersize=3.5, color=colour, label=f"tip {state}")
+        axes.plot(*shaft_mm[:1].T, "s", color="black", label="entry")
+        middle, half = (shaft_mm.min(0) + shaft_mm.max(0)) / 2, np.ptp(shaft_mm, axis=0).max() / 2 + 2
+        for name, label, centre in zip("xyz", "LPS", middle, strict=True):
+            axes.set(**{f"{name}lim": (centre - half, centre + half), f"{name}label": f"{label} (mm)"})
+        axes.set_box_aspect((1, 1, 1), zoom=0.9)
+        figure.legend(frameon=False, loc="center right")
+        return plot(figure, "In the volumes' own frame, with one scale on all three axes.")
+
+    def _series(self) -> Picture:
+        rows = self._rows.items
+        times, lost = [row.time_s for row in rows], [row.state == "lost" for row in rows]
+        series = {
+            "95% radius (mm)": [row.radius_95_mm for row in rows],
+            "curvature (1/mm)": [row.curvature_per_mm for row in rows],
+        }
+        if self._robot:
+            series["twist lag (°)"] = [row.twist_deg for row in rows]
+        figure = Figure((9, 2 * len(series)), layout="constrained")
+        for axes, (label, values) in zip(figure.subplots(len(series), sharex=True), series.items(), strict=True):
+            axes.plot(times, values, color=_LINE)
+            axes.fill_between(
+                times,
+                0,
+                1,
+                lost,
+                step="post",
+                color=DOUBTFUL,
+                alpha=0.2,
+                linewidth=0,
+                transform=axes.get_xaxis_transform(),
+            )
+            axes.set_ylim(bottom=min(0, 1.1 * min(values)))
+            tidy(axes, label)
+        axes.set_xlabel("time (s)")
+        return plot(figure, "Shaded where the needle is lost.")
+
+
+def _slices(look: Look) -> Picture:
+    estimate, box = look.estimate, look.box
+    beam, side, ahead = frame_along(estimate.direction, look.beam).T
+    classed = np.zeros(box.voxels.shape, np.float32)
+    indices = np.rint(box.to_index(look.needle_mm)).astype(int)
+    classed[tuple(indices[((indices >= 0) & (indices <= box.last_index)).all(1)].T[::-1])] = 1
+    along, aside = np.arange(-_BACK_MM, _AHEAD_MM, _PIXEL_MM), np.arange(-_ASIDE_MM, _ASIDE_MM, _PIXEL_MM)
+    planes = (
+        (along, ahead, beam, "along the needle", "along the beam"),
+        (along, ahead, side, "along the needle", "across the beam"),
+        (aside, side, beam, "across the beam", "along the beam"),
+    )
+    figure = Figure((10, 2.6), layout="constrained")
+    panels = figure.subplots(1, 3, width_ratios=[len(plane[0]) for plane in planes])
+    for axes, (steps, right, down, right_name, down_name) in zip(panels, planes, strict=True):
+        points = estimate.tip_mm + steps[None, :, None] * right + aside[:, None, None] * down
+        at = np.moveaxis(box.to_index(points), -1, 0)[::-1]
+        grey, needle = (ndimage.map_coordinates(v.astype(np.float32), at, order=1) for v in (box.voxels, classed))
+        axes.imshow(
+            grey,
+            "gray",
+            vmin=box.voxels.min(),
+            vmax=box.voxels.max(),
+            extent=(steps[0], steps[-1], aside[-1], aside[0]),
+        )
+        if needle.max() > 0.5:
+            axes.contour(steps, aside, needle, [0.5], colors="#ffaf28", linewidths=0.8)
+        axes.plot(0, 0, "+", color="#3ce696" if estimate.state == "seen" else "#ff5a5a", markersize=11)
+        axes.set(xlabel=f"{right_name} (mm)", ylabel=down_name)
+    return plot(figure, f"{estimate.time_s:.2f} s: {estimate.state}.")

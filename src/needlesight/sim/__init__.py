@@ -1,0 +1,1 @@
+"""Simulated scanners, tissue and needles, for training, the demo and tests."""

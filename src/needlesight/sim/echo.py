@@ -1,0 +1,194 @@
+"""A needle's echo and the artefacts that come with it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from needlesight.core.needle import Needle
+from needlesight.sim.canvas import Canvas, Trace, sample
+from needlesight.sim.clutter import grating_lobe
+from needlesight.sim.noise import Rng, between, chance, log_between, ripple, sign
+
+_POINTS = 200
+
+
+@dataclass(frozen=True)
+class Echo:
+    """How one needle looks. Contrasts are brightness above the tissue, 0 to 1; 0 turns an artefact off."""
+
+    diffuse: float = 0.02  # seen at any angle
+    mirror: float = 0.55  # seen where the beam is square to the shaft
+    aperture_deg: float = 10.0
+    thickness: float = 0.0  # rows of ring-down fused with the wall
+    glow: float = 0.0  # a blurred sheath, from the beam's side lobes and thickness
+    beading: float = 0.05
+    ragged: float = 0.0  # rows by which the ring-down of an etched needle wanders
+    breaks: float = 0.0
+    entry_fade: float = 0.0  # the share of the visible shaft lost at the entry, out of plane
+    tip: float = 0.0
+    bevel: bool = False
+    reverberation: float = 0.35
+    wall_gap: float = 6.0  # rows between repeats
+    curtain: float = 0.0
+    comet: float = 0.0
+    shadow: float = 0.0
+    wings: float = 0.0  # side lobes of the tip
+    haze: float = 0.0  # side lobes of the shaft
+    lobe: float = 0.0  # a grating lobe over the tip, in steered frames
+    seed: int = 0
+
+
+def random_echo(rng: Rng, convex: bool, steered: bool) -> Echo:
+    def sometimes(probability: float, low: float, high: float) -> float:
+        return between(rng, low, high) if chance(rng, probability) else 0.0
+
+    if steered:
+        return Echo(
+            diffuse=sometimes(0.4, 0.0, 0.15),
+            mirror=between(rng, 0.15, 0.7),
+            aperture_deg=between(rng, 6, 14),
+            thickness=sometimes(0.15, 1, 4),
+            beading=log_between(rng, 0.02, 0.25),
+            breaks=sometimes(0.2, 0.2, 0.7),
+            tip=sometimes(0.2, 0.05, 0.3),
+            bevel=chance(rng, 0.1),
+            reverberation=sometimes(0.65, 0.2, 0.8),
+            wall_gap=between(rng, 3, 11),
+            curtain=sometimes(0.15, 0.1, 0.5),
+            shadow=sometimes(0.3, 0.1, 0.5),
+            lobe=sometimes(0.15, 0.2, 0.6),
+            seed=int(rng.integers(2**31)),
+        )
+    thin = not convex and chance(rng, 0.6)
+    return Echo(
+        diffuse=log_between(rng, 0.06, 0.4) if thin else log_between(rng, 0.09, 0.55),
+        mirror=sometimes(0.55, 0.0, 0.5),
+        aperture_deg=between(rng, 6, 22),
+        thickness=0.0 if thin else sometimes(0.85, 1.5, 11),
+        beading=log_between(rng, 0.04, 0.3) if thin else between(rng, 0.05, 0.5),
+        glow=0.0 if thin else sometimes(0.55, 0.3, 0.9),
+        ragged=0.0 if thin else sometimes(0.5, 0.3, 1.5),
+        breaks=sometimes(0.45, 0.2, 0.9),
+        entry_fade=sometimes(0.4, 0.1, 0.6),
+        tip=sometimes(0.35, 0.05, 0.3) if thin else sometimes(0.85 if convex else 0.6, 0.15, 0.7),
+        bevel=chance(rng, 0.2),
+        reverberation=sometimes(0.45, 0.2, 0.95),
+        wall_gap=log_between(rng, 2.5, 10),
+        curtain=sometimes(0.15 if thin else 0.5 if convex else 0.65, 0.15, 1.0),
+        comet=sometimes(0.1 if thin else 0.2 if convex else 0.4, 0.2, 0.8),
+        shadow=sometimes(0.35, 0.1, 0.6),
+        wings=sometimes(0.55 if convex else 0.1, 0.25, 0.7),
+        haze=sometimes(0.7 if convex else 0.08 if thin else 0.4, 0.3, 1.1),
+        seed=int(rng.integers(2**31)),
+    )
+
+
+def draw_needle(canvas: Canvas, needle: Needle, echo: Echo) -> Trace:
+    """Draw a needle given in millimetres. Returns the part in view, from the tip backwards."""
+    rng = np.random.default_rng(echo.seed)
+    # On a logarithmic grey scale an echo still looks bright where its amplitude has halved, so it outruns the tip.
+    overrun = between(rng, 0.7, 1.3) * canvas.optics.lateral * canvas.grid.column_mm * abs(needle.direction[0])
+    back = np.linspace(0, needle.length + overrun, _POINTS)
+    end = needle.behind_tip(-overrun)
+    x, y = end[0] - back * needle.direction[0], end[1] - back * needle.direction[1]
+    trace, in_view = canvas.trace(x, y), canvas.grid.covers(x, y)
+    seen = Trace(trace.columns[in_view], trace.rows[in_view], trace.incidence[in_view])
+    if in_view.sum() < 2:
+        return seen
+    rows_back = back / canvas.grid.row_mm
+    share_back = back / back[in_view].max()
+    level = float(sample(canvas.tissue, seen).mean())
+
+    glint = trace.mirror_gain(echo.aperture_deg)
+    contrast = echo.diffuse + echo.mirror * glint
+    peak = float(contrast[in_view].max())
+    strength = canvas.strength_for(peak, level) * (contrast / max(peak, 1e-6)) ** 0.75
+    strength *= _profile(rng, echo, rows_back, share_back)
+
+    def beads() -> np.ndarray:
+        return np.maximum(1 + echo.beading * ripple(rng, rows_back, log_between(rng, 2, 7)), 0)
+
+    layers = math.ceil(echo.thickness / 1.5)
+    overlap = 1 + 0.5 * canvas.optics.axial * min(layers / 2, 1)
+    canvas.line(trace, strength * beads() / overlap * (1 - 0.4 * echo.glow))
+    canvas.hazy_line(trace.moved(rows=0.4 * echo.thickness), strength * echo.glow)
+    towards_tip = 1 - between(rng, 0, 0.9) * np.minimum(share_back, 1)
+    for layer in range(1, layers + 1):
+        # Ring-down runs along the beam; a steep needle is widened by the beam itself.
+        aside = sign(rng) * 1.4 * layer * np.sin(np.radians(trace.incidence)) ** 4
+        wander = echo.ragged * ripple(rng, rows_back, between(rng, 3, 8))
+        fade = (1.05 - 0.55 * layer / layers) / overlap
+        canvas.line(trace.moved(aside, layer * 1.5 + wander), strength * beads() * fade * towards_tip)
+    if echo.reverberation:
+        patchy = np.clip(1 + between(rng, 0, 0.6) * ripple(rng, rows_back, 25), 0, 1.2)
+        for k in range(1, max(int(rng.integers(6)), 2)):
+            canvas.line(trace.moved(rows=k * echo.wall_gap), strength * beads() * patchy * echo.reverberation**k)
+    if echo.curtain:
+        folds = np.maximum(1 + between(rng, 0.1, 0.7) * ripple(rng, rows_back, between(rng, 4, 16)), 0)
+        canvas.curtain(trace, strength * echo.curtain * folds, log_between(rng, 8, 160))
+    if echo.shadow:
+        canvas.shadow(trace, np.minimum(rows_back / 4, 1) * echo.shadow, log_between(rng, 20, 300))
+    _tip_artefacts(canvas, rng, trace, echo, level, max(float(strength[:20].mean()), 1e-3))
+    if echo.haze:
+        _side_lobe_haze(canvas, rng, needle, float(back[in_view].max()), echo.haze * float(strength[in_view].mean()))
+    return seen
+
+
+def _profile(rng: Rng, echo: Echo, rows_back: np.ndarray, share_back: np.ndarray) -> np.ndarray:
+    """Where the shaft slips out of the plane. The tip's end is spared, or the label would be a guess."""
+    gaps = np.clip(ripple(rng, rows_back, between(rng, 10, 45)) + 0.2, 0, 1)
+    profile = 1 - echo.breaks * gaps * np.minimum(rows_back / 14, 1)
+    if echo.entry_fade:
+        fading = (1 - echo.entry_fade - share_back) / between(rng, 0.08, 0.5)
+        profile *= np.clip(fading + 0.7, max(rng.normal(0, 0.2), 0), 1)
+    if echo.bevel:
+        profile *= 1 - 0.8 * np.exp(-(((rows_back - between(rng, 5, 10)) / 2.5) ** 2))
+    return profile
+
+
+def _tip_artefacts(canvas: Canvas, rng: Rng, trace: Trace, echo: Echo, level: float, shaft: float) -> None:
+    column, row = trace.columns[0], trace.rows[0]
+    tip = canvas.strength_for(echo.tip, level)
+    entry_side = math.copysign(1, trace.columns[-1] - column)
+    if tip:
+        width, height = between(rng, 0.7, 2) + 0.45 * echo.thickness, between(rng, 0.6, 1.2) + 0.35 * echo.thickness
+        canvas.spot(column + entry_side * width * 0.4, row + height * 0.2, tip * 0.8, width, height)
+    bright = max(tip, shaft)
+    if echo.comet:
+        down = np.linspace(0, between(rng, 15, 90), 60)
+        bands = 1 + between(rng, 0, 0.8) * np.cos(down * between(rng, 0.7, 2))
+        for offset in range(rng.integers(1, 9)):
+            tail = Trace(np.full(60, column + entry_side * offset * 1.3 * canvas.optics.lateral), row + down, down)
+            canvas.line(tail, bright * echo.comet * 0.5 * bands * (1 - down / down[-1]) ** 1.5)
+    if echo.wings:
+        for side in (entry_side, -entry_side):
+            out = np.linspace(0, 1, 24)
+            reach = between(rng, 25, 90) if side == entry_side else between(rng, 2, 35)
+            droop = reach * (between(rng, -0.05, 0.5) * out**2 + between(rng, -0.1, 0.25) * out)
+            wing = Trace(column + side * reach * out, row + droop, out)
+            draw = canvas.hazy_line if chance(rng, 0.7) else canvas.line
+            draw(wing, bright * echo.wings * (1 - out) ** 0.6)
+    if echo.lobe and canvas.grid.steer_deg:
+        grating_lobe(canvas, rng, column + rng.normal(0, 8), row + rng.normal(-2, 4), echo.lobe * bright)
+
+
+def _side_lobe_haze(canvas: Canvas, rng: Rng, needle: Needle, in_view_mm: float, strength: float) -> None:
+    """Side lobes smear the glint into a smooth false shaft, shallower than the true one and often longer."""
+    start = needle.behind_tip(in_view_mm * between(rng, 0.6, 1.1))
+    dx, dy = needle.direction
+    along = np.linspace(0, 1, 40)
+    length = in_view_mm * between(rng, 0.6, 1.3) + canvas.grid.probe.depth_mm * between(rng, 0, 0.2)
+    heading = math.atan2(dy, abs(dx)) - np.radians(between(rng, 1, 11) + between(rng, 0, 5) * along)
+    x = start[0] + math.copysign(length, dx) * along * np.cos(heading)
+    ghost = canvas.trace(x, start[1] + length * along * np.sin(heading))
+    fading = strength * np.minimum((1 - along) / between(rng, 0.2, 0.9), 1)
+    if not canvas.grid.probe.radius_mm and chance(rng, 0.6):  # a compounding scanner's broad ghost, clear of the shaft
+        lift = between(rng, 5, 20)
+        for layer in range(rng.integers(1, 5)):
+            canvas.hazy_line(ghost.moved(rows=-lift - layer * canvas.optics.haze * 1.4), fading * 0.5)
+        return
+    if chance(rng, 0.5):
+        canvas.line(ghost, fading * between(rng, 0.3, 0.7))
+    canvas.hazy_line(ghost.moved(rows=1.0), fading * 0.6)
+    canvas.curtain(ghost, fading * between(rng, 0, 0.6), log_between(rng, 5, 40))

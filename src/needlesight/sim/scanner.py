@@ -1,0 +1,120 @@
+"""A simulated scanner watching one insertion, with exact truth."""
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from needlesight.core.errors import InputError
+from needlesight.core.frame import Frame, check_size
+from needlesight.core.mapping import Mapping, beams_to_normal, mirrored, scale, shift
+from needlesight.core.needle import Needle, Side
+from needlesight.core.scanner import SteerRange
+from needlesight.sim.backgrounds import Backgrounds
+from needlesight.sim.echo import Echo
+from needlesight.sim.noise import white
+from needlesight.sim.placement import path_from_left
+from needlesight.sim.probe import BeamGrid, Probe
+from needlesight.sim.scene import random_scene
+from needlesight.sim.tissue import soft_tissue
+
+LINEAR = Probe(width_mm=38, depth_mm=40, beams=256)
+CONVEX = Probe(width_mm=60, depth_mm=110, radius_mm=55, beams=192)
+FRAMES_PER_SECOND = 15
+
+
+@dataclass(frozen=True)
+class Insertion:
+    """A needle that comes into view, is pushed in by jabs and is then drawn back.
+
+    `angle_deg` is below the probe's face. `reach` is the share of its path through the image that it travels.
+    """
+
+    angle_deg: float = 35.0
+    side: Side = "left"
+    frames: int = 90
+    reach: float = 0.75
+    entry_depth: float = 0.08  # as a share of the image's depth
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.angle_deg <= 85:
+            raise InputError(f"the needle's angle must be from 0 to 85 degrees, got {self.angle_deg}")
+        if self.frames < 1:
+            raise InputError(f"an insertion needs at least 1 frame, got {self.frames}")
+
+    def share(self, frame: int) -> float:
+        """How far along its path the tip is; below 0 it has not come into view."""
+        phase = (frame + 0.5) / self.frames
+        stroke = float(np.interp(phase, (0, 0.65, 0.75, 1), (-0.08, 1, 1, 0.35)))
+        return self.reach * (stroke + 0.025 * math.sin(phase * 14 * math.pi))
+
+
+class SimulatedScanner:
+    """A `Scanner`. After each `acquire`, `truth` is the needle in pixels of the normal frame, or None.
+
+    With no `echo`, the needle's look is drawn at random from what the network is trained on.
+    """
+
+    def __init__(
+        self,
+        insertion: Insertion | None = None,
+        probe: Probe = LINEAR,
+        *,
+        seed: int = 0,
+        spacing_mm: float | None = None,
+        echo: Echo | None = None,
+        backgrounds: Backgrounds | None = None,
+        steer_range: SteerRange | None = None,
+    ) -> None:
+        self.insertion, self.steer_range = insertion or Insertion(), steer_range or SteerRange()
+        self.spacing_mm = spacing_mm or round(probe.depth_mm / 400, 4)
+        self.truth: Needle | None = None
+        self.visibility = 0.0
+        self._rng, self._frame = np.random.default_rng(seed), 0
+        scene = random_scene(self._rng, probe, backgrounds or Backgrounds(), recorded=1.0)
+        tissue = scene.tissue if backgrounds or probe.radius_mm else soft_tissue(self._rng, BeamGrid(probe).shape)
+        self._scene = replace(scene, tissue=tissue, echo=echo or scene.echo)
+        left, top, right, bottom = probe.box
+        self._size = (round((right - left) / self.spacing_mm), round((bottom - top) / self.spacing_mm))
+        check_size(*self._size)
+        self._pixel_to_mm = shift(left, top) @ scale(self.spacing_mm, self.spacing_mm) @ shift(0.5, 0.5)
+        # A steep needle comes in through the top, and a flat one has to pass beneath a convex probe's face.
+        steep = max(self.insertion.angle_deg - 45, 0) / 130
+        depth = self.insertion.entry_depth + (0.12 if probe.radius_mm and self.insertion.angle_deg < 20 else 0)
+        path = path_from_left(BeamGrid(probe), probe.point(steep, 0.01 if steep else depth), self.insertion.angle_deg)
+        if path is None:
+            raise InputError(f"a needle at {self.insertion.angle_deg} degrees does not cross this probe's image")
+        self._path = path
+
+    def acquire(self, steer_deg: float | None = None) -> Frame | None:
+        """The next normal frame and, if a steer is asked for, the steered one as beams."""
+        if self._frame == self.insertion.frames:
+            return None
+        inserted = self.insertion.share(self._frame) * self._path.length
+        needle = (
+            Needle(self._path.behind_tip(self._path.length - inserted), self._path.tail) if inserted > 0.5 else None
+        )
+        # Insertions from the right are mirror images of those from the left.
+        right = self.insertion.side == "right"
+        flip = mirrored(self._size[0]) if right else Mapping()
+        self.truth = needle and (flip @ self._pixel_to_mm.inverse).needle(needle)
+        self.visibility = 0.0
+        frame = Frame(self._picture(needle, 0.0, flip), self._frame / FRAMES_PER_SECOND)
+        self._frame += 1
+        if steer_deg is None:
+            return frame
+        steer_deg = self.steer_range.nearest(steer_deg)
+        return replace(
+            frame, steered=self._picture(needle, -steer_deg if right else steer_deg, flip), steer_deg=steer_deg
+        )
+
+    def _picture(self, needle: Needle | None, steer_deg: float, flip: Mapping) -> np.ndarray:
+        if needle and steer_deg:  # tilted beams reach shaft that lies outside the normal frame, up to the skin
+            outside = min(max(needle.tail[1], 0) / max(needle.direction[1], 0.05), 30)
+            needle = Needle(needle.tip, needle.behind_tip(needle.length + outside))
+        scan = self._scene.scan(needle, steer_deg)
+        self.visibility = max(self.visibility, scan.visibility)
+        noisy = scan.beams + 0.015 * white(self._rng, scan.beams.shape)
+        picture = scan.grid.scan_convert(noisy, self._pixel_to_mm @ beams_to_normal(steer_deg) @ flip, self._size)
+        return cv2.convertScaleAbs(np.maximum(picture, 0), alpha=255)

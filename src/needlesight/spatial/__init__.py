@@ -1,0 +1,1 @@
+"""The needle in 3D volumes."""

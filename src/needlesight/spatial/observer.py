@@ -1,0 +1,218 @@
+"""The multi-rate observer: robot samples move the belief on, and measured tips correct it.
+
+Every step gives a new `Observer` and leaves the old one whole, which is what lets a late volume be replayed.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from needlesight.core.insertion import Estimate, RobotSample, Setup, frame_along
+from needlesight.spatial import kinematics as k
+from needlesight.spatial.drive import Axis
+from needlesight.spatial.rotations import turned
+from needlesight.spatial.shaft import Shaft
+from needlesight.spatial.unscented import Belief, correct, predict, surprise
+
+GATE = 21.1  # χ² with 3 degrees of freedom: one true tip in 10,000 is further out
+_LONGEST_STEP_MM, _LONGEST_STEP_RAD = 1.0, 0.5
+
+
+def _variances(
+    across: float = 0, along: float = 0, tilt: float = 0, roll: float = 0, curvature: float = 0, twist: float = 0,
+    windup: float = 0, slip: float = 0, offset: float = 0, speed: float = 0,
+) -> np.ndarray:  # fmt: skip
+    return np.square([across, across, along, tilt, tilt, roll, curvature, twist, windup, slip, 1e-6, offset, speed])
+
+
+# Deviations, in millimetres and radians. docs/3d.md says where they come from.
+_AT_START = _variances(1.0, 1.0, 0.04, 0.3, 0.004, 0.1, 0.4, 0.015, 0.05, 1e-3)
+_AT_START_BY_HAND = _variances(1.5, 15.0, 0.06, 1e-3, 1e-6, 1e-3, 1e-3, 1e-3, 1e-3, 2.0)
+_PER_MM = _variances(0.06, 0.075, 0.004, 0.01, 0.0003, 0.03, 0.005, 0.004, 0.003)
+_PER_MM_UNKNOWN_BEND = _PER_MM + _variances(tilt=0.02)
+_PER_SECOND = _variances(0.03, 0.03)
+_PER_SECOND_BY_HAND = _variances(0.1, 1.0, 0.01, speed=1.5)
+_PER_SECOND_UNREPORTED = _variances(0.2, 2.0, 0.02, twist=0.5)  # while the robot's log is silent
+_JITTER_MM = 0.04  # of the tip about its smooth path
+_COASTING_S = 4.0  # a hand does not keep its speed for longer than this
+
+
+@dataclass(frozen=True, eq=False)
+class Fix:
+    """A measured tip."""
+
+    tip_mm: np.ndarray
+    covariance: np.ndarray
+    direction: np.ndarray | None = None
+    contrast: float = 0.0  # of the needle in the volume that it came from
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    setup: Setup
+    by_hand: bool
+    belief: Belief
+    shaft: Shaft
+    time_s: float | None = None
+    insertion: float = 0.0  # mm and radians that the belief has been moved by
+    roll: float = 0.0
+    axes: tuple[Axis, Axis] = (Axis(0.03), Axis(0.3))
+    sample_s: float | None = None  # the last robot sample's time, the gap before it, and the speeds over that gap
+    sample_gap_s: float = 0.0
+    speeds: tuple[float, float] = (0.0, 0.0)
+    stiffness_curvature: float | None = None
+    unrest: float = 1.0  # scales the process noise where the tissue moves more than the model expects
+    misses: int = 0
+    rejected: tuple[np.ndarray, ...] = ()  # innovations that failed the gate, in a row
+    contrast: float = 0.0
+    unreported: bool = False  # the robot's log has gone silent
+
+    @classmethod
+    def at_entry(cls, setup: Setup, by_hand: bool) -> "Observer":
+        rotation, mean = frame_along(setup.direction, setup.bend_direction), np.zeros(k.SIZE)
+        variances = (_AT_START_BY_HAND if by_hand else _AT_START).copy()
+        mean[k.POSITION], mean[k.LOG_WINDUP] = setup.entry_mm, math.log(0.9)
+        expected = None
+        if not by_hand and setup.bend_direction is not None:
+            expected = setup.expected_curvature(setup.entry_mm)
+            mean[k.CURVATURE], mean[k.SLIP] = expected or 0.01, 0.025
+            variances[k.CURVATURE] = (0.3 * expected) ** 2 if expected else variances[k.CURVATURE]
+        covariance = np.diag(variances)
+        covariance[:3, :3] = rotation @ covariance[:3, :3] @ rotation.T
+        shaft = Shaft(setup.entry_mm[None], np.zeros(1))
+        return cls(setup, by_hand, Belief(mean, rotation, covariance), shaft, stiffness_curvature=expected)
+
+    @property
+    def tip(self) -> np.ndarray:
+        return self.belief.mean[k.POSITION]
+
+    @property
+    def heading(self) -> np.ndarray:
+        return self.belief.rotation[:, 2]
+
+    def path(self, distances: np.ndarray) -> np.ndarray:
+        return self.shaft.at(distances, self.tip, self.heading)
+
+    def estimate(self, seen: bool = False) -> Estimate:
+        mean = self.belief.mean
+        return Estimate(
+            self.time_s or 0.0,
+            "lost" if self.misses else "seen" if seen else "predicted",
+            self.tip.copy(),
+            self.heading.copy(),
+            self.belief.covariance[:3, :3] + _JITTER_MM**2 * np.eye(3),
+            self.shaft.curvature() if self.by_hand else abs(float(mean[k.CURVATURE])),
+            math.degrees(mean[k.TWIST]),
+            float(mean[k.SHORTFALL]),
+        )
+
+    def after_sample(self, sample: RobotSample) -> "Observer":
+        insertion = self.axes[0].updated(sample.insertion_mm, sample.commanded_insertion_mm)
+        rotation = self.axes[1].updated(sample.rotation_deg, sample.commanded_rotation_deg)
+        gap, speeds = self.sample_gap_s, self.speeds
+        if self.sample_s is not None and sample.time_s > self.sample_s:
+            gap = sample.time_s - self.sample_s
+            speeds = (insertion.value - self.axes[0].value) / gap, (rotation.value - self.axes[1].value) / gap
+        moved = self._driven(sample.time_s, insertion.value, rotation.value)
+        return replace(
+            moved, axes=(insertion, rotation), sample_s=sample.time_s, sample_gap_s=gap, speeds=speeds, unreported=False
+        )
+
+    def at_time(self, time_s: float) -> "Observer":
+        """Move on to a time that has no robot sample of its own."""
+        if time_s == self.time_s:
+            return self
+        if self.by_hand:
+            return self._pushed_by_hand(time_s)
+        since = math.inf if self.sample_s is None else time_s - self.sample_s
+        trusted = min(since, 2 * self.sample_gap_s)
+        insertion, rotation = (axis.value + speed * trusted for axis, speed in zip(self.axes, self.speeds, strict=True))
+        moved = self._driven(time_s, self.insertion if self.unreported else insertion, rotation)
+        silent_s = min(since - trusted, self._elapsed(time_s))
+        if silent_s <= 0:
+            return moved
+        return replace(
+            moved, belief=predict(moved.belief, 0, 0, 0, 0, _PER_SECOND_UNREPORTED * silent_s), unreported=True
+        )
+
+    def _elapsed(self, time_s: float) -> float:
+        return 0.0 if self.time_s is None else time_s - self.time_s
+
+    def _driven(self, time_s: float, insertion_mm: float, rotation_deg: float) -> "Observer":
+        push, spin = insertion_mm - self.insertion, math.radians(rotation_deg) - self.roll
+        steps = min(math.ceil(max(abs(push) / _LONGEST_STEP_MM, abs(spin) / _LONGEST_STEP_RAD, 1)), 2000)
+        per_mm = _PER_MM if self.setup.bend_direction is not None else _PER_MM_UNKNOWN_BEND
+        noise = (per_mm * abs(push) + _PER_SECOND * self._elapsed(time_s)) / steps
+        noise[:6] *= self.unrest
+        belief, shaft, expected = self.belief, self.shaft, self.stiffness_curvature
+        for step in range(steps):
+            belief, expected = self._with_stiffness(belief, expected)
+            belief = predict(belief, max(push, 0) / steps, self.roll + spin * step / steps, spin / steps, 0, noise)
+            length = push / steps * (1 - belief.mean[k.SLIP])
+            belief = _drawn_back(belief, shaft, length) if length < 0 else belief
+            shaft = shaft.advanced(belief.mean[k.POSITION], length)
+        return replace(
+            self, time_s=time_s, belief=belief, shaft=shaft, insertion=insertion_mm, roll=self.roll + spin,
+            stiffness_curvature=expected,
+        )  # fmt: skip
+
+    def _with_stiffness(self, belief: Belief, before: float | None) -> tuple[Belief, float | None]:
+        """Curvature is proportional to stiffness, so a change of layer scales what has been learnt of it."""
+        now = self.setup.expected_curvature(belief.mean[k.POSITION]) or before
+        if not before or not now or now == before:
+            return belief, now
+        gain = np.ones(k.SIZE)
+        gain[k.CURVATURE] = now / before
+        return Belief(belief.mean * gain, belief.rotation, belief.covariance * np.outer(gain, gain)), now
+
+    def _pushed_by_hand(self, time_s: float) -> "Observer":
+        elapsed = self._elapsed(time_s)
+        coasted = min(elapsed, _COASTING_S) * 0.7**self.misses
+        length = float(self.belief.mean[k.SPEED]) * coasted
+        noise = _PER_MM_UNKNOWN_BEND * abs(length) + _PER_SECOND_BY_HAND * elapsed
+        noise[:6] *= self.unrest
+        noise[k.CURVATURE : k.SPEED] = 0
+        belief = predict(self.belief, 0, 0, 0, coasted, noise)
+        return replace(self, time_s=time_s, belief=belief, shaft=self.shaft.advanced(belief.mean[k.POSITION], length))
+
+    def after_fix(self, fix: Fix | None) -> "Observer":
+        """Take in what a volume showed, which may be nothing."""
+        if fix is None:
+            return replace(self, misses=self.misses + 1)
+        belief, innovation = self.belief, fix.tip_mm - self.tip
+        noise = fix.covariance + _JITTER_MM**2 * np.eye(3)
+        squared = surprise(belief, k.POSITION, innovation, noise)
+        unrest = min(max(self.unrest * math.exp(0.05 * (min(squared, GATE) - 4.5)), 1), 400)
+        if squared > GATE:
+            reach = 1 + 0.3 * np.linalg.norm(innovation)
+            agreeing = [earlier for earlier in self.rejected if np.linalg.norm(earlier - innovation) < reach]
+            if not agreeing:
+                return replace(self, misses=self.misses + 1, rejected=(*self.rejected[-1:], innovation), unrest=unrest)
+            # Outliers that agree with each other are the needle, and it is the belief that is wrong.
+            doubt = np.zeros(k.SIZE)
+            doubt[:3], doubt[3:5] = innovation @ innovation, 0.05**2
+            belief = belief._replace(covariance=belief.covariance + np.diag(doubt))
+        belief = correct(belief, k.POSITION, innovation, noise)
+        if fix.direction is not None:
+            x, y, _ = fix.direction @ belief.rotation
+            belief = correct(belief, slice(3, 5), np.array([-y, x]), 0.08**2 * np.eye(2))
+        tip = belief.mean[k.POSITION]
+        shaft = self.shaft.corrected(tip, tip - self.tip, self.heading)
+        # What volumes follow while the log is silent must not be pushed in again when it comes back.
+        insertion = self.insertion + (shaft.length - self.shaft.length if self.unreported else 0)
+        return replace(
+            self, belief=belief, shaft=shaft, insertion=insertion, unrest=unrest, misses=0,
+            rejected=(), contrast=0.7 * (self.contrast or fix.contrast) + 0.3 * fix.contrast,
+        )  # fmt: skip
+
+
+def _drawn_back(belief: Belief, shaft: Shaft, step: float) -> Belief:
+    """A needle that is pulled goes back along its own track, whichever way its bevel faces."""
+    mean, heading = belief.mean.copy(), belief.rotation[:, 2]
+    # Headings are taken over a few millimetres of track, which smooths out its kinks.
+    now, then, *chords = shaft.at(shaft.length + np.array([0, step, -2, -6, step - 2, step - 6]), mean[:3], heading)
+    old, new = (chord / np.linalg.norm(chord) for chord in (chords[0] - chords[1], chords[2] - chords[3]))
+    mean[k.POSITION] += then - now
+    mean[k.SHORTFALL] += step * mean[k.SLIP] / (1 - mean[k.SLIP])
+    return Belief(mean, turned(belief.rotation, *(np.cross(old, new) @ belief.rotation)), belief.covariance)

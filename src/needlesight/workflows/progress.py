@@ -1,0 +1,23 @@
+"""Progress bars."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+Item = TypeVar("Item")
+
+
+def progress_bar() -> Progress:
+    """Shown on a terminal only, so that logs and pipes stay clean."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+def counted(bar: Progress, items: Iterable[Item], label: str, total: int | None) -> Iterator[Item]:
+    task = bar.add_task(label, total=total)
+    for item in items:
+        yield item
+        bar.advance(task)

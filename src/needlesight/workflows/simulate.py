@@ -1,0 +1,78 @@
+"""Simulated insertions, written as labelled clips and 3D cases."""
+
+import json
+from dataclasses import astuple
+from pathlib import Path
+
+from needlesight.core.errors import InputError
+from needlesight.core.staging import staged_folder
+from needlesight.io.images import write_image
+from needlesight.io.needle_csv import LABEL_COLUMNS, STEER_COLUMNS, label_row
+from needlesight.io.nrrd import write_nrrd
+from needlesight.io.setup import write_setup
+from needlesight.io.table import table_writer, write_table
+from needlesight.io.track_csv import COMMAND_COLUMNS, ROBOT_COLUMNS, TIPS_COLUMNS
+from needlesight.io.volumes import LISTING_COLUMNS
+from needlesight.sim.scanner import CONVEX, LINEAR, Insertion, SimulatedScanner
+from needlesight.sim.steerable import SteerableInsertion
+from needlesight.workflows.backgrounds import load_backgrounds
+from needlesight.workflows.progress import counted, progress_bar
+
+
+def require_empty(out: Path) -> None:
+    """A simulation has the same file names as real data, so it never goes on top of anything."""
+    if out.is_dir() and any(out.iterdir()):
+        raise InputError(f"{out} is not empty; choose a new folder for the simulation")
+
+
+def simulate_clip(
+    out: Path, insertion: Insertion, convex: bool, steer_deg: float | None, backgrounds: Path | None, seed: int
+) -> None:
+    require_empty(out)
+    tissue = load_backgrounds(backgrounds)
+    scanner = SimulatedScanner(insertion, CONVEX if convex else LINEAR, seed=seed, backgrounds=tissue)
+    if steer_deg is not None and scanner.steer_range.nearest(steer_deg) != steer_deg:
+        raise InputError(f"the steer must be within {scanner.steer_range.limit_deg:g} degrees, got {steer_deg}")
+    folders = ["frames"] if steer_deg is None else ["normal", "steered"]
+    with staged_folder(out) as scratch, progress_bar() as bar:
+        for name in folders:
+            (scratch / name).mkdir()
+        with table_writer(scratch / "labels.csv", LABEL_COLUMNS) as write_label:
+            frames = iter(lambda: scanner.acquire(steer_deg), None)
+            for index, frame in enumerate(counted(bar, frames, "Simulating", insertion.frames)):
+                for name, pixels in zip(folders, (frame.pixels, frame.steered), strict=False):
+                    assert pixels is not None
+                    write_image(scratch / name / f"{index:04d}.png", pixels)
+                write_label(label_row(index, scanner.truth))
+        if steer_deg is not None:
+            write_table(scratch / "steer.csv", STEER_COLUMNS, enumerate([steer_deg] * insertion.frames))
+        about = {
+            "stills": False,
+            "side": insertion.side,
+            "spacing_mm": [scanner.spacing_mm] * 2,
+            "tolerance_px": round((3 if convex else 1) / scanner.spacing_mm, 1),
+            "labelled_by": "simulation",
+            "source": f"needlesight simulate, seed {seed}",
+        }
+        (scratch / "clip.json").write_text(json.dumps(about, indent=1) + "\n")
+
+
+def simulate_volumes(out: Path, insertion: SteerableInsertion) -> None:
+    require_empty(out)
+    setup, times = insertion.setup(with_stiffness=True), insertion.volume_times
+    with staged_folder(out) as scratch, progress_bar() as bar:
+        (scratch / "volumes").mkdir()
+        for time_s in counted(bar, times, "Simulating", len(times)):
+            write_nrrd(scratch / "volumes" / f"{time_s:04d}.nrrd", insertion.volume(time_s))
+        write_table(scratch / "volumes.csv", LISTING_COLUMNS, ((t, f"volumes/{t:04d}.nrrd") for t in times))
+        write_table(scratch / "robot.csv", (*ROBOT_COLUMNS, *COMMAND_COLUMNS), map(astuple, insertion.robot))
+        truth = ((t, *insertion.tip_mm(t).round(4), int(t - 1 not in insertion.hidden)) for t in times)
+        write_table(scratch / "truth.csv", (*TIPS_COLUMNS, "visible"), truth)
+        write_nrrd(scratch / "stiffness.nrrd", insertion.stiffness_map())
+        vectors = ("entry_mm", "direction", "bend_direction", "beam_direction")
+        write_setup(
+            scratch / "setup.toml",
+            **{name: getattr(setup, name).round(4).tolist() for name in vectors},
+            stiffness_kpa="stiffness.nrrd",
+            curvature_per_kpa=setup.curvature_per_kpa,
+        )

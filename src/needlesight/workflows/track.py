@@ -1,0 +1,105 @@
+"""Volumes or tips, and a robot's log, in; `tip.csv`, `path.mrk.json` and `report.html` out."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from needlesight.core.errors import InputError
+from needlesight.core.insertion import Estimate, RobotSample, Setup
+from needlesight.core.staging import staged_folder
+from needlesight.core.volume import Volume
+from needlesight.io import track_csv
+from needlesight.io.markups import write_curve
+from needlesight.io.setup import read_setup
+from needlesight.io.table import table_writer
+from needlesight.io.track_csv import RobotLog, TimedTip
+from needlesight.io.volumes import TimedVolume, open_volumes
+from needlesight.report.spatial import SpatialReport
+from needlesight.spatial.segmentation import Settings
+from needlesight.spatial.tracker import Tracker
+from needlesight.workflows.progress import counted, progress_bar
+
+OUTPUTS = ("tip.csv", "path.mrk.json", "report.html")
+_NEAR_MM, _LONGEST_APPROACH_MM = 15.0, 100.0
+
+
+def track(
+    source: Path,
+    setup_file: Path,
+    robot_file: Path | None,
+    out: Path,
+    settings: Settings | None = None,
+    tip_sd_mm: float | None = None,
+    timing: tuple[float, float] | None = None,
+) -> Counter[str]:
+    """`source` is volumes, or a table of tips where `tip_sd_mm` is given. Returns how many were seen and lost."""
+    setup = read_setup(setup_file)
+    looks: Sequence[TimedTip | TimedVolume]
+    if tip_sd_mm is not None:
+        looks = track_csv.read_tips(source)
+        tips = [tip.tip_mm for tip in looks if tip.tip_mm]
+        if tips:
+            _check_entry(setup, setup_file, source, np.array(tips))
+    else:
+        looks = open_volumes(source, timing, untimed=None if robot_file else (0.0, 1.0))
+        if setup.beam_direction is None and setup.beam_origin_mm is None:
+            raise InputError(f"{setup_file}: tracking in volumes needs beam_direction or beam_origin_mm")
+        _check_entry(setup, setup_file, source, looks[0].read())
+    samples: list[RobotSample] = []
+    if robot_file:
+        log = track_csv.read_robot(robot_file, setup.robot_clock_offset_s)
+        _check_overlap(log, looks)
+        samples = log.samples
+    tracker = Tracker(setup, robot=robot_file is not None, settings=settings)
+    report = SpatialReport(source.resolve().name, "given tips" if tip_sd_mm else tracker.settings.method, bool(samples))
+
+    def step(event: RobotSample | TimedTip | TimedVolume) -> Estimate:
+        if isinstance(event, RobotSample):
+            return tracker.update_robot(**vars(event))
+        if isinstance(event, TimedTip):
+            assert tip_sd_mm is not None
+            return tracker.update_tip(event.tip_mm, event.time_s, tip_sd_mm)
+        volume = event.read()
+        estimate = tracker.update_volume(volume, event.time_s)
+        classed = tracker.segmentation.needle_mm if tracker.segmentation else np.empty((0, 3))
+        report.add_volume(estimate, volume, setup.beam_at(estimate.tip_mm), classed)
+        return estimate
+
+    with staged_folder(out, [source, setup_file, robot_file or source], OUTPUTS) as scratch:
+        with table_writer(scratch / "tip.csv", track_csv.COLUMNS) as write_row, progress_bar() as bar:
+            # The merge is stable, so at equal times a volume comes after the robot's sample.
+            streams: list[Sequence[RobotSample | TimedTip | TimedVolume]] = [samples, looks]
+            events = heapq.merge(*streams, key=lambda event: event.time_s)
+            for event in counted(bar, events, "Tracking", len(samples) + len(looks)):
+                estimate = step(event)
+                write_row(track_csv.estimate_row(estimate))
+                report.add(estimate, measured=not isinstance(event, RobotSample))
+        write_curve(scratch / "path.mrk.json", tracker.path_mm)
+        report.write(scratch / "report.html", tracker.path_mm)
+    return report.counts
+
+
+def _check_entry(setup: Setup, setup_file: Path, source: Path, seen: Volume | np.ndarray) -> None:
+    """The needle may start outside what is imaged, but it has to be heading there."""
+
+    def gap(point: np.ndarray) -> float:
+        return seen.distance_outside(point) if isinstance(seen, Volume) else np.linalg.norm(seen - point, axis=1).min()
+
+    if min(gap(setup.entry_mm + ahead * setup.direction) for ahead in np.arange(0, _LONGEST_APPROACH_MM, 4)) > _NEAR_MM:
+        raise InputError(
+            f"{setup_file}: entry_mm is {gap(setup.entry_mm):.0f} mm outside {source} and does not lead into it; "
+            "both must be in LPS millimetres, where Slicer shows RAS"
+        )
+
+
+def _check_overlap(log: RobotLog, looks: Sequence[TimedTip | TimedVolume]) -> None:
+    start, end = log.samples[0].time_s, log.samples[-1].time_s
+    if end < looks[0].time_s or start > looks[-1].time_s:
+        row, look = (log.last, looks[0]) if end < looks[0].time_s else (log.first, looks[-1])
+        raise row.error(
+            f"the log's times, {start:.3f} to {end:.3f} s, do not overlap the volumes' "
+            f"(the nearest is {look.time_s:.3f} s, in {look.place}); set robot_clock_offset_s"
+        )

@@ -1,0 +1,83 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from needlesight.io.track_csv import COLUMNS
+from needlesight.sim.steerable import SteerableInsertion
+from needlesight.workflows.simulate import simulate_volumes
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    simulate_volumes(folder := tmp_path_factory.mktemp("case"), SteerableInsertion(seconds=12, hidden=range(7, 9)))
+    return folder
+
+
+@pytest.fixture
+def case(original, tmp_path, monkeypatch):
+    shutil.copytree(original, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+OPTIONS = ("--setup", "setup.toml", "--robot", "robot.csv", "--out", "out")
+
+
+def position(row):
+    return np.array([float(row[f"{axis}_mm"]) for axis in "xyz"])
+
+
+def test_track_writes_a_row_for_every_sample_and_volume(case, command, rows):
+    assert command("track", "volumes.csv", *OPTIONS).returncode == 0
+    found, truth = rows("out/tip.csv"), rows("truth.csv")
+    assert tuple(found[0]) == COLUMNS and len(found) == len(rows("robot.csv")) + len(truth)
+    assert (np.diff([float(row["time_s"]) for row in found]) >= 0).all()
+    states = {time_s: [row["state"] for row in found if float(row["time_s"]) == time_s] for time_s in (7, 8, 8.5, 10)}
+    assert states == {7: ["predicted", "seen"], 8: ["predicted", "lost"], 8.5: ["lost"], 10: ["lost", "seen"]}
+    assert np.linalg.norm(position(found[-1]) - position(truth[-1])) < 0.4
+    (curve,) = json.loads((case / "out/path.mrk.json").read_text())["markups"]
+    assert curve["controlPoints"][-1]["position"] == pytest.approx(position(found[-1]), abs=1e-3)
+    assert (case / "out/report.html").read_text().count("data:image/png") >= 4
+
+
+def test_a_clock_offset_and_a_folder_give_the_same_rows(case, command, rows):
+    command("track", "volumes.csv", *OPTIONS)
+    expected = rows("out/tip.csv")[-1]
+    with (case / "setup.toml").open("a") as setup:
+        setup.write("robot_clock_offset_s = 100\n")
+    command("track", "volumes", "--volume-times", "101,1", *OPTIONS)
+    assert position(rows("out/tip.csv")[-1]) == pytest.approx(position(expected), abs=1e-3)
+    assert rows("out/tip.csv")[-1]["time_s"] == "112.0"
+
+
+@pytest.mark.parametrize("arguments", [("--tips", "truth.csv", *OPTIONS), ("volumes", *OPTIONS[:2], *OPTIONS[4:])])
+def test_from_tips_and_by_hand(case, command, rows, arguments):
+    assert command("track", *arguments).returncode == 0
+    assert np.linalg.norm(position(rows("out/tip.csv")[-1]) - position(rows("truth.csv")[-1])) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("robot.csv", "\n0.5,", "\n0.1,", "robot.csv, row 12: time runs backwards"),
+        ("robot.csv", "\n0.5,", "\nnan,", "robot.csv, row 12: time_s is 'nan'"),
+        ("setup.toml", "entry_mm", "robot_clock_offset_s = 500\nentry_mm", "robot.csv, row 2: the log's times"),
+        ("setup.toml", "entry_mm = [", "entry_mm = [900, 0, 0] #", "setup.toml: entry_mm is "),
+        ("setup.toml", "entry_mm", "entri_mm", "setup.toml: entri_mm: not a known setting"),
+        ("setup.toml", "\ndirection = [", "\ndirection = [0, 0, 0] #", "setup.toml: direction has no length"),
+        ("volumes.csv", "0005", "0050", "volumes.csv, row 6: the volume volumes/0050.nrrd does not exist"),
+        ("volumes.csv", "volumes/0005.nrrd", "robot.csv", "volumes.csv, row 6: robot.csv is not NRRD"),
+    ],
+)
+def test_bad_input_names_the_file_and_row(case, refusal, file, old, new, message):
+    (case / file).write_text((case / file).read_text().replace(old, new, 1))
+    assert message in refusal("track", "volumes.csv", *OPTIONS)
+    assert not (case / "out").exists()
+
+
+def test_tips_are_not_overwritten_by_their_result(case, refusal):
+    (case / "out").mkdir()
+    shutil.copy("truth.csv", "out/tip.csv")
+    assert "is an input" in refusal("track", "--tips", "out/tip.csv", *OPTIONS)

@@ -1,0 +1,62 @@
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from needlesight import InputError
+from needlesight.io.recordings import open_recording
+from needlesight.io.video import VideoWriter
+
+
+def test_a_folder_is_read_in_natural_order_past_stray_files(tmp_path):
+    for number, name in ((10, "f10.PNG"), (2, "F2.png"), (1, "f1.bmp")):
+        Image.fromarray(np.full((40, 40), number, np.uint8)).save(tmp_path / name)
+    for stray in ("._f1.png", "notes.txt"):
+        (tmp_path / stray).write_text("not an image")
+    assert [frame.pixels[0, 0] for frame in open_recording(tmp_path)] == [1, 2, 10]
+
+
+def test_colour_and_deep_images_give_the_same_grey(tmp_path):
+    grey = np.arange(64 * 64).reshape(64, 64).astype(np.uint8)
+    forms = {"rgb.png": np.dstack([grey] * 3), "12-bit.png": grey.astype(np.uint16) * 16, "größe.tif": grey}
+    for name, pixels in forms.items():
+        Image.fromarray(pixels).save(tmp_path / name)
+    assert [(frame.pixels == grey).all() for frame in open_recording(tmp_path)] == [True] * 3
+
+
+def test_video_keeps_uneven_times_and_plays_in_browsers(tmp_path):
+    times = [0, 0.04, 0.04, 0.2, 0.25]
+    with VideoWriter(tmp_path / "a.mp4") as movie:
+        for n, time_s in enumerate(times):
+            movie.write(np.full((51, 65), 40 * n, np.uint8), time_s)
+    frames = list(open_recording(tmp_path / "a.mp4"))
+    assert [frame.time_s for frame in frames] == pytest.approx(times, abs=1e-3)
+    assert [frame.pixels[20, 20] for frame in frames] == pytest.approx([0, 40, 80, 120, 160], abs=3)
+    with av.open(tmp_path / "a.mp4") as container:
+        assert (container.streams.video[0].name, container.streams.video[0].pix_fmt) == ("h264", "yuv420p")
+    data = (tmp_path / "a.mp4").read_bytes()
+    assert data.index(b"moov") < data.index(b"mdat")
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
+def test_a_cut_video_is_an_error(tmp_path, suffix):
+    path, rng = tmp_path / f"a.{suffix}", np.random.default_rng(0)
+    with av.open(path, "w", options={"movflags": "+faststart"}) as container:
+        stream = container.add_stream("mpeg4", 25, width=64, height=64)
+        for _ in range(40):
+            container.mux(
+                stream.encode(av.VideoFrame.from_ndarray(rng.integers(255, size=(64, 64), dtype="u1"), "gray"))
+            )
+        container.mux(stream.encode())
+    assert len(list(open_recording(path))) == 40
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(InputError, match=r"cut short|damaged"):
+        list(open_recording(path))
+
+
+def test_a_playlist_is_not_followed(tmp_path):
+    with VideoWriter(tmp_path / "other.mp4") as movie:
+        movie.write(np.zeros((64, 64), np.uint8))
+    (tmp_path / "clip.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
+    with pytest.raises(InputError, match="not a readable video"):
+        open_recording(tmp_path / "clip.mp4")

@@ -1,0 +1,101 @@
+import json
+
+import nrrd
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
+
+import needlesight as ns
+from needlesight.io.volumes import open_volumes
+
+TURN = Rotation.from_rotvec([0.3, -0.8, 0.5]).as_matrix()
+
+
+def image(seed=0, dtype=np.uint8):
+    made = sitk.GetImageFromArray(np.random.default_rng(seed).integers(200, size=(7, 9, 11)).astype(dtype))
+    made.SetSpacing((0.3, 0.5, 0.9))
+    made.SetOrigin((10, -20, 30))
+    made.SetDirection(TURN.ravel())
+    return made
+
+
+def assert_same(volume, expected):
+    assert (volume.voxels == sitk.GetArrayFromImage(expected)).all()
+    assert volume.to_mm(np.array([3, 5, 2])) == pytest.approx(
+        expected.TransformIndexToPhysicalPoint((3, 5, 2)), abs=1e-3
+    )
+
+
+@pytest.mark.parametrize("suffix", ["nrrd", "nhdr", "mha", "mhd", "nii", "nii.gz"])
+@pytest.mark.parametrize(("dtype", "compress"), [(np.uint8, False), (np.int16, True), (np.float32, True)])
+def test_volumes_read_as_simpleitk_wrote_them(tmp_path, suffix, dtype, compress):
+    sitk.WriteImage(image(dtype=dtype), tmp_path / f"v.{suffix}", compress)
+    assert_same(ns.read_volume(tmp_path / f"v.{suffix}"), image(dtype=dtype))
+
+
+@pytest.mark.parametrize("suffix", ["nrrd", "mha", "nii.gz"])
+def test_a_4d_file_gives_its_volumes_and_times(tmp_path, suffix):
+    sitk.WriteImage(sitk.JoinSeries([image(n) for n in range(3)], 2.0, 0.5), tmp_path / f"v.{suffix}", True)
+    volumes = open_volumes(tmp_path / f"v.{suffix}", None, None)
+    assert np.diff([volume.time_s for volume in volumes]) == pytest.approx([0.5, 0.5])
+    assert_same(volumes[2].read(), image(2))
+
+
+@pytest.mark.parametrize("axis", [0, 3])
+def test_a_slicer_sequence_in_ras(tmp_path, axis):
+    ras = np.array([-1, -1, 1])
+    header = {
+        "space": "right-anterior-superior",
+        "space directions": np.insert((TURN * image().GetSpacing()).T * ras, axis, np.nan, 0),
+        "space origin": image().GetOrigin() * ras,
+        "kinds": np.insert(["domain"] * 3, axis, "list").tolist(),
+        f"axis {axis} index type": "numeric",
+        f"axis {axis} index values": "0.5 1.75",
+    }
+    nrrd.write(
+        str(tmp_path / "v.seq.nrrd"), np.stack([sitk.GetArrayFromImage(image(n)).T for n in (0, 1)], axis), header
+    )
+    volumes = open_volumes(tmp_path / "v.seq.nrrd", None, None)
+    assert [volume.time_s for volume in volumes] == [0.5, 1.75]
+    assert_same(volumes[1].read(), image(1))
+
+
+def test_a_folder_needs_times_only_beside_a_robot(tmp_path):
+    for n in (10, 2):
+        sitk.WriteImage(image(n), tmp_path / f"v{n}.mha")
+    with pytest.raises(ns.InputError, match="--volume-times"):
+        open_volumes(tmp_path, None, None)
+    assert [(v.time_s, v.file.name) for v in open_volumes(tmp_path, (1, 0.5), None)] == [
+        (1, "v2.mha"),
+        (1.5, "v10.mha"),
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["nrrd", "mha", "nii", "nii.gz"])
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("kept", [0, 0.05, 0.8])
+def test_a_cut_volume_is_an_error(tmp_path, suffix, compress, kept):
+    sitk.WriteImage(image(), path := tmp_path / f"v.{suffix}", compress)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    with pytest.raises(ns.InputError, match=path.name):
+        ns.read_volume(path)
+
+
+def test_a_huge_header_is_refused_unread(tmp_path):
+    header = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 9000 9000 9000\nspacings: 1 1 1\nencoding: gzip\n\n"
+    (tmp_path / "v.nrrd").write_text(header)
+    with pytest.raises(ns.InputError, match="past the limit"):
+        ns.read_volume(tmp_path / "v.nrrd")
+
+
+def test_a_slicer_line_in_ras_gives_entry_and_direction(tmp_path):
+    line = {
+        "type": "Line",
+        "coordinateSystem": "RAS",
+        "controlPoints": [{"position": p} for p in ([1, 2, 3], [1, 7, 3])],
+    }
+    (tmp_path / "entry.mrk.json").write_text(json.dumps({"markups": [line]}))
+    (tmp_path / "setup.toml").write_text('Entry_Line = "entry.mrk.json"')
+    setup = ns.read_setup(tmp_path / "setup.toml")
+    assert (setup.entry_mm.tolist(), setup.direction.tolist()) == ([-1, -2, 3], [0, -1, 0])

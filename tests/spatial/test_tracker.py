@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import needlesight as ns
+from needlesight.core.insertion import CHI2_95
+from needlesight.sim.steerable import SteerableInsertion
+
+INSERTION = SteerableInsertion(seed=1)
+
+
+@pytest.fixture(scope="module")
+def volumes():
+    return {t: INSERTION.volume(t) for t in INSERTION.volume_times}
+
+
+def run(volumes, robot=True, setup=None, **settings):
+    tracker, estimates = ns.Tracker(setup or INSERTION.setup(), robot=robot, settings=ns.Settings(**settings)), []
+    for sample in INSERTION.robot:
+        if robot:
+            tracker.update_robot(**vars(sample))
+        if sample.time_s in volumes:
+            estimates.append(tracker.update_volume(volumes[sample.time_s], sample.time_s))
+    return estimates
+
+
+def miss(estimate):
+    return estimate.tip_mm - INSERTION.tip_mm(estimate.time_s)
+
+
+def seen_errors(estimates):
+    return np.array([np.linalg.norm(miss(estimate)) for estimate in estimates if estimate.state == "seen"])
+
+
+@pytest.mark.parametrize("robot", [True, False])
+def test_the_needle_is_followed_lost_and_found_again(volumes, robot):
+    estimates = run(volumes, robot)
+    assert [n for n, estimate in enumerate(estimates) if n > 2 and estimate.state == "lost"] == list(INSERTION.hidden)
+    assert (np.diff([estimate.radius_95_mm for estimate in estimates[16:22]]) > 0).all()
+    assert seen_errors(estimates).mean() < 0.25
+    assert np.mean([miss(e) @ np.linalg.solve(e.covariance, miss(e)) < CHI2_95 for e in estimates]) > 0.85
+
+
+def test_the_default_beats_the_papers_centroid(volumes):
+    assert 2 * seen_errors(run(volumes)).mean() < seen_errors(run(volumes, method="paper")).mean()
+
+
+def test_tissue_alone_is_never_a_needle():
+    empty = SteerableInsertion(seed=1, hidden=range(99))
+    assert {e.state for e in run({t: empty.volume(t) for t in range(1, 33, 2)})} == {"lost"}
+
+
+def test_a_tip_beyond_the_volume_is_not_seen_at_its_face(volumes):
+    cut = run({t: ns.Volume(v.voxels[:50], v.origin, v.axes) for t, v in volumes.items()})
+    assert 7 <= len(seen_errors(cut)) <= 11 and seen_errors(cut).max() < 0.8
+
+
+@pytest.mark.parametrize("zoom", [(0.5, 1, 1.5), (0.6, 0.6, 0.6)])
+def test_other_voxel_sizes_and_grey_scales(volumes, zoom):
+    def resampled(volume):
+        voxels = ndimage.zoom(volume.voxels / 255, zoom, order=1)
+        return ns.Volume(voxels, volume.origin, volume.axes * volume.last_index / (np.array(voxels.shape[::-1]) - 1))
+
+    errors = seen_errors(run({t: resampled(volumes[t]) for t in range(1, 17)}))
+    assert len(errors) >= 12 and errors.mean() < 0.35
+
+
+@pytest.mark.parametrize("robot", [True, False])
+def test_a_recording_may_start_with_the_needle_already_in(volumes, robot):
+    errors = seen_errors(run({t: volumes[t] for t in range(8, 17)}, robot))
+    assert len(errors) >= 7 and errors[0] < 1 and errors[1:].max() < 0.5  # the first has no earlier tissue to go by
+
+
+def test_an_entry_that_is_millimetres_off_is_recovered_from(volumes):
+    true = INSERTION.setup()
+    setup = ns.Setup(true.entry_mm + 5 * true.bend_direction, true.direction, true.bend_direction, true.beam_direction)
+    errors = seen_errors(run(volumes, setup=setup))
+    assert len(errors) >= 18 and errors.max() < 0.8
