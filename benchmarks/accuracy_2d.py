@@ -60,10 +60,9 @@ def frames_of(runs, model):
 
 def describe(name, records):
     found = records[records.present & (records.length > 0)]
-    print(
-        f"{name:32} {len(records):6} {records.right.mean():6.1%} {(records.miss_mm < 1).sum() / (records.length > 0).sum():7.1%}"
-        f" {np.median(found.miss_mm):9.2f} {found.covered.mean():10.1%}"
-    )
+    close = (records.miss_mm < 1).sum() / (records.length > 0).sum()
+    shares = f"{records.right.mean():6.1%} {close:7.1%}"
+    print(f"{name:32} {len(records):6} {shares} {np.median(found.miss_mm):10.2f} {found.covered.mean():10.1%}")
 
 
 def settled(scanner, model):
@@ -95,7 +94,7 @@ def main():
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1.01)):
         chosen = pooled[(pooled.probability >= low) & (pooled.probability < high)]
         print(
-            f"probability {chosen.probability.mean():.2f}: a needle in {(chosen.length > 0).mean():.2f} of {len(chosen)} frames"
+            f"probability {chosen.probability.mean():.2f}: needles {(chosen.length > 0).mean():.2f} of {len(chosen)}"
         )
     outcomes = [settled(scanner, args.model) for scanner, _ in insertions(backgrounds, args.runs, "pair", 60)]
     print(f"steering settled in {sum(outcomes)} of {len(outcomes)} cold starts")

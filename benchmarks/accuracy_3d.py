@@ -59,12 +59,13 @@ def classifier(labels):
         points = volume.to_mm(np.argwhere(truth)[:, ::-1])
         along = points @ np.linalg.svd(points - points.mean(0), full_matrices=False)[2][0]
         line = np.vander(np.linspace(along.min(), along.max(), 12), 3) @ np.polyfit(along, points, 2)
-        found = segment(volume.around(line, 1e4), line, 7.5 * volume.spacing.min())
-        labelled, classed = truth[tuple(found.tube.indices.T[::-1])], found.mixture.is_needle(found.tube.values)
-        both = (labelled & classed).sum()
-        print(
-            f"{path.name}: precision {both / classed.sum():.2f}, recall {both / labelled.sum():.2f}, labelled {labelled.mean():.0%}"
-        )
+        scores = []
+        for method in ("profile", "paper"):
+            found = segment(volume.around(line, 1e4), line, ns.Settings(method, 7.5 * volume.spacing.min()))
+            labelled, classed = truth[tuple(found.tube.indices.T[::-1])], found.mixture.is_needle(found.tube.values)
+            both = (labelled & classed).sum()
+            scores.append(f"{method}: precision {both / classed.sum():.2f}, recall {both / labelled.sum():.2f}")
+        print(path.name, *scores, sep="   ")
 
 
 if __name__ == "__main__":

@@ -76,3 +76,11 @@ def test_an_entry_that_is_millimetres_off_is_recovered_from(volumes):
     setup = ns.Setup(true.entry_mm + 5 * true.bend_direction, true.direction, true.bend_direction, true.beam_direction)
     errors = seen_errors(run(volumes, setup=setup))
     assert len(errors) >= 18 and errors.max() < 0.8
+
+
+def test_a_needle_in_black_fluid():
+    dim = SteerableInsertion(seed=1, tissue_level=15)
+    clipped = {t: dim.volume(t) for t in range(1, 25)}
+    estimates = run({t: ns.Volume(np.maximum(v.voxels, 30) - 30, v.origin, v.axes) for t, v in clipped.items()})
+    assert [n for n, estimate in enumerate(estimates) if n and estimate.state == "lost"] == list(dim.hidden)
+    assert seen_errors(estimates).mean() < 0.5  # clipping eats into the end of the echo

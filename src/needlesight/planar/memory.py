@@ -56,7 +56,10 @@ class Memory:
     def judge(self, candidates: Candidates, barred: np.ndarray, to_normal: Mapping, time_s: float | None) -> Verdict:
         """`barred` marks lines that are known not to be the needle."""
         track, before = self._track, self.known_line(to_normal)
-        prior = np.where(barred, -40.0, 0.0)
+        # A shaft that runs to the image's edge has its tip somewhere beyond it.
+        centred = candidates.tips - complex(model.SIZE - 1, model.SIZE - 1) / 2
+        at_edge = np.maximum(np.abs(centred.real), np.abs(centred.imag)) > model.SIZE / 2 - 3
+        prior = np.where(barred | at_edge, -40.0, 0.0)
         if track and before:
             prior = prior + _prior(track, before, candidates)
         found = decode(candidates, prior)

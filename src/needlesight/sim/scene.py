@@ -47,7 +47,8 @@ class Scene:
             draw_target(canvas, rng, self.target_mm)
         shaft = draw_needle(canvas, needle, self.echo) if needle else None
         beams = _saturate(canvas.develop())
-        return Scan(grid, beams, _visibility(beams, canvas.tissue, shaft) if shaft else 0.0)
+        tip_in_view = needle is not None and grid.covers(*np.array([needle.tip]).T, margin=3).all()
+        return Scan(grid, beams, _visibility(beams, canvas.tissue, shaft) if shaft and tip_in_view else 0.0)
 
 
 def _saturate(beams: np.ndarray) -> np.ndarray:

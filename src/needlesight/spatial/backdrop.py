@@ -40,7 +40,7 @@ class TissueMemory:
     def backdrop(self, search: Search, box: np.ndarray, level: float) -> Backdrop:
         """`level` is the tissue's mean, which stands in wherever nothing is remembered."""
         values = np.full_like(box, level)
-        spread = max(_spread(box, level), 1e-6)
+        spread = max(_spread(box, level), 0.02 * (float(box.max()) - level), 1e-6)  # a black background has none
         noise = np.full(len(box), spread)
         length = search.observer.shaft.length
         clear = [kept for kept in self._copies if kept[0] <= length - BEHIND * search.cell]

@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from needlesight.core.volume import Volume
 from needlesight.spatial import echo_fit as fit
 from needlesight.spatial import ridge
 from needlesight.spatial.backdrop import Backdrop, TissueMemory
-from needlesight.spatial.mixture import Mixture
 from needlesight.spatial.observer import Fix
 from needlesight.spatial.search import AHEAD, BEHIND, Search
+from needlesight.spatial.segmentation import Segmentation
 
 # How far a shaft must stand out of the backdrop's error: more for the first sight of it than afterwards.
 _FIRST_SIGNIFICANCE, _SIGNIFICANCE = 4.5, 3.0
@@ -18,9 +17,9 @@ _FAINTEST = 0.4  # of the needle's recent brightness
 _SD_FLOOR = np.array([0.15, 0.15, 0.45])  # cells, along the search's axes: the echo is never quite the model's
 
 
-def profile_tip(volume: Volume, search: Search, mixture: Mixture, memory: TissueMemory) -> Fix | None:
-    observer, box = search.observer, search.resample(volume)
-    backdrop = memory.backdrop(search, box, mixture.background_mean)
+def profile_tip(segmentation: Segmentation, search: Search, memory: TissueMemory) -> Fix | None:
+    observer, box = search.observer, search.resample(segmentation.box)
+    backdrop = memory.backdrop(search, box, segmentation.background)
     if (run := _shaft(box, backdrop, search)) is None:
         return None
     cells, noise = tuple(run[-BEHIND:].T), backdrop.noise[run[-1, 0]]
@@ -35,7 +34,7 @@ def profile_tip(volume: Volume, search: Search, mixture: Mixture, memory: Tissue
     if not 0 <= found[fit.N] < len(box) - AHEAD + 1 or found[fit.HEIGHT] < _FAINTEST * observer.contrast:
         return None
     tip = search.point(*found[:3])
-    if not _imaged(volume, tip + 2 * search.cell * observer.heading, mixture):
+    if not _imaged(segmentation, tip + 2 * search.cell * observer.heading):
         return None
     # The fit takes its cells as independent, but they share speckle, and anatomy too where it was not taken away.
     shared = 2 + 4 * min(noise / backdrop.spread, 1) ** 2
@@ -59,11 +58,13 @@ def _shaft(box: np.ndarray, backdrop: Backdrop, search: Search) -> np.ndarray | 
     return run + np.array([0, ridge.MARGIN, ridge.MARGIN])
 
 
-def _imaged(volume: Volume, point_mm: np.ndarray, mixture: Mixture) -> bool:
+def _imaged(segmentation: Segmentation, point_mm: np.ndarray) -> bool:
     """A shaft that ends at the volume's face, or at the blank outside a fan, has its tip out of sight."""
+    volume = segmentation.box
     index = np.rint(volume.to_index(point_mm)).astype(int)
     if index.min() < 0 or (index > volume.last_index).any():
         return False
     i, j, k = np.maximum(index - 1, 0)
     blank = np.count_nonzero(volume.voxels[k : k + 3, j : j + 3, i : i + 3]) < 14
-    return not blank or mixture.background_mean < 0.04 * mixture.needle_mean
+    # In fluid all is black, and black ahead of the tip says nothing.
+    return not blank or segmentation.background < 0.2 * segmentation.mixture.needle_mean

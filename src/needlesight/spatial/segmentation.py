@@ -43,6 +43,7 @@ class Segmentation:
     box: Volume
     tube: Tube
     mixture: Mixture
+    background: float  # its mean, black voxels included
 
     @cached_property
     def needle_mm(self) -> np.ndarray:
@@ -55,10 +56,17 @@ def tube_path(observer: Observer, settings: Settings) -> np.ndarray:
     return observer.path(observer.shaft.length - np.linspace(kept, 0, int(kept / _SEGMENT_MM) + 2))
 
 
-def segment(box: Volume, path_mm: np.ndarray, radius_mm: float) -> Segmentation | None:
-    voxels = tube(box, path_mm, float(radius_mm))
-    mixture = fit_mixture(voxels.values)
-    return Segmentation(box, voxels, mixture) if mixture else None
+def segment(box: Volume, path_mm: np.ndarray, settings: Settings) -> Segmentation | None:
+    voxels = tube(box, path_mm, float(settings.tube_radius_mm))
+    values, black, lit_share = voxels.values, 0.0, 1.0
+    if settings.method != "paper" and len(values):
+        # Fluid and the outside of a fan are clipped to black. EM would take that spike alone for the background.
+        lit = values > (black := float(values.min()))
+        if 20 < (count := np.count_nonzero(lit)) < 0.95 * len(values):
+            values, lit_share = values[lit], count / len(values)
+    if (mixture := fit_mixture(values)) is None:
+        return None
+    return Segmentation(box, voxels, mixture, black + lit_share * (mixture.background_mean - black))
 
 
 def centroid_tip(needle_mm: np.ndarray, observer: Observer, settings: Settings) -> Fix | None:

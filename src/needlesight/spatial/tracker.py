@@ -104,11 +104,11 @@ class Tracker:
             box = volume.around(np.vstack([path, search.centres]), max(radius, search.margin_mm))
         else:
             box = volume.around(path, radius)
-        self.segmentation = found = segment(box, path, radius) if box else None
+        self.segmentation = found = segment(box, path, self.settings) if box else None
         if found is None:
             return None
         if search:
-            return profile_tip(found.box, search, found.mixture, self._memory)
+            return profile_tip(found, search, self._memory)
         return centroid_tip(found.needle_mm, observer, self.settings)
 
     def _place(self, time_s: float, is_look: bool) -> int:
