@@ -93,9 +93,7 @@ def main():
     pooled = np.concatenate(pooled).view(np.recarray)
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1.01)):
         chosen = pooled[(pooled.probability >= low) & (pooled.probability < high)]
-        print(
-            f"probability {chosen.probability.mean():.2f}: needles {(chosen.length > 0).mean():.2f} of {len(chosen)}"
-        )
+        print(f"probability {chosen.probability.mean():.2f}: needles {(chosen.length > 0).mean():.2f} of {len(chosen)}")
     outcomes = [settled(scanner, args.model) for scanner, _ in insertions(backgrounds, args.runs, "pair", 60)]
     print(f"steering settled in {sum(outcomes)} of {len(outcomes)} cold starts")
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from needlesight.core.scanner import Scanner as Scanner
     from needlesight.core.scanner import SteerRange as SteerRange
     from needlesight.core.volume import Volume as Volume
+    from needlesight.io.recordings import open_recording as open  # noqa: F401
     from needlesight.io.setup import read_setup as read_setup
     from needlesight.io.volumes import read_volume as read_volume
     from needlesight.planar.fusion import enhance as enhance
@@ -37,17 +38,18 @@ _HOMES = {
     "Tracker": "spatial.tracker",
     "Volume": "core.volume",
     "enhance": "planar.fusion",
+    "open": "io.recordings",
     "read_setup": "io.setup",
     "read_volume": "io.volumes",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "open"]  # a star import must not hide the built-in
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'needlesight' has no attribute {name!r}")
-    return getattr(import_module(f"needlesight.{_HOMES[name]}"), name)
+    return getattr(import_module(f"needlesight.{_HOMES[name]}"), "open_recording" if name == "open" else name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_HOMES)

@@ -1,6 +1,5 @@
 import math
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -53,12 +52,12 @@ def test_simulated_pairs_go_straight_into_locate(command, rows, tmp_path):
     assert "not empty" in command("simulate", "--out", "clip").stderr
 
 
-def test_inputs_of_one_name_do_not_collide_and_a_bad_one_spoils_no_other(command, tmp_path):
-    (tmp_path / "b").mkdir()
-    shutil.copy("still.png", "b/Still.png")
-    done = command("locate", "still.png", "missing.mp4", "b/Still.png", "--out", "out", "--no-video")
-    assert done.returncode == 1 and done.stderr == "needlesight: missing.mp4 does not exist\n"
-    assert sorted(path.parent.name for path in tmp_path.glob("out/*/needle.csv")) == ["Still-2", "still"]
+@pytest.mark.parametrize("order", ["normal-first", "steered-first"])
+def test_one_recording_may_alternate_normal_and_steered(command, rows, pair, order):
+    frame, truth = pair
+    np.save("both.npy", np.array([frame.pixels, frame.steered][:: 1 if order == "normal-first" else -1] * 2))
+    command("locate", "both.npy", "--alternating", order, "--steer", 35, "--out", "out", "--no-video")
+    assert [math.dist(tip(row), truth.tip) < 5 for row in rows("out/needle.csv")] == [True, True]
 
 
 def test_stills_may_differ_in_size(command, rows, still, tmp_path):
@@ -74,7 +73,8 @@ def test_stills_may_differ_in_size(command, rows, still, tmp_path):
         ("empty.mp4", "empty.mp4 is empty"),
         ("text.mp4", "not a readable video"),
         ("nothing", "holds no images"),
-        ("clip", "2.png is damaged"),
+        ("clip/2.png", "2.png is damaged"),
+        ("missing.mp4", "does not exist"),
         ("still.png --spacing 0,1", "positive"),
         ("still.png --gain 3", "from 1 to 2"),
         ("still.png --region 300,0,200,200", "reaches outside"),

@@ -56,9 +56,9 @@ def test_the_image_is_found_inside_a_screen(still, region):
     draw_overlay(screen[:, :300], np.random.default_rng(1))
     cv2.putText(screen, "A CAPTION ABOVE THE IMAGE", (380, 60), 0, 1, 255, 2)
     screen[150:550, 400:780] = still[0]
-    locator = ns.Locator(region=region)
-    assert math.dist(locator.update(screen).tip, np.add(still[1].tip, (400, 150))) < 5
-    assert locator.region == pytest.approx((400, 150, 380, 400), abs=16)
+    result = ns.Locator(region=region).update(screen)
+    assert math.dist(result.tip, np.add(still[1].tip, (400, 150))) < 5
+    assert result.region == pytest.approx((400, 150, 380, 400), abs=16)
 
 
 @pytest.mark.parametrize("layout", ["beams", "cartesian"])

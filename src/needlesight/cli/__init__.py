@@ -7,7 +7,7 @@ import typer
 
 from needlesight.cli import demo, locate, simulate, track, train
 from needlesight.cli.messages import complain
-from needlesight.core.errors import InputError
+from needlesight.core.errors import InputError, describe
 
 app = typer.Typer(
     help="Find, follow and brighten the needle in ultrasound. For research; not a medical device.",
@@ -27,5 +27,5 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        complain(error)
+        complain(describe(error))
         sys.exit(1)

@@ -6,12 +6,12 @@ from pathlib import Path
 import typer
 
 
-def complain(error: Exception) -> None:
+def complain(problem: str) -> None:
     """One line, whatever a file's name holds."""
-    text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
-    typer.echo("needlesight: " + "".join(c if c.isprintable() else " " for c in text), err=True)
+    typer.echo("needlesight: " + "".join(c if c.isprintable() else " " for c in problem), err=True)
 
 
-def summarise(counts: Mapping[str, int], unit: str, out: Path) -> None:
-    states = ", ".join(f"{count} {'no needle' if state == 'none' else state}" for state, count in counts.items())
-    typer.echo(f"{sum(counts.values())} {unit}: {states}. Report: {typer.format_filename(out / 'report.html')}")
+def summarise(counts: Mapping[str, int], unit: str, page: Path) -> None:
+    states = ", ".join(f"{n} {'with no needle' if state == 'none' else state}" for state, n in counts.items() if n)
+    total = sum(counts.values())
+    typer.echo(f"{total} {unit.removesuffix('s' * (total == 1))}: {states}. Open {typer.format_filename(page)}")

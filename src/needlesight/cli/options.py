@@ -1,17 +1,39 @@
 """Options that several commands share, and the parsing of typed lists."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
+from typer import Option
 
 from needlesight.core.errors import InputError
+from needlesight.core.needle import Edge
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same simulation.")]
 BackgroundsFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Needle-free images to draw into, in DIR or its subfolders.")
 ]
+
+Spacing = Annotated[str | None, Option(metavar="MM[,MM]", help="Millimetres per pixel. Default: the file's, if any.")]
+Stills = Annotated[bool, Option("--stills", help="The frames are unrelated, even in size.")]
+Probe = Annotated[Edge | None, Option(case_sensitive=False, help="The edge that the probe is on. Default: top.")]
+Side = Annotated[Edge | None, Option(case_sensitive=False, help="The edge that the needle comes from.")]
+Region = Annotated[str | None, Option(metavar="X,Y,WIDTH,HEIGHT", help="The ultrasound image. Default: found.")]
+Steered = Annotated[Path | None, Option(help="The steered frames that go with the normal ones.")]
+Alternating = Annotated[
+    Literal["normal-first", "steered-first"] | None,
+    Option(case_sensitive=False, help="Normal and steered frames take turns in one recording."),
+]
+Steer = Annotated[str | None, Option(metavar="DEGREES|FILE.csv", help="The steer; positive tilts the beams left.")]
+SteeredLayout = Annotated[
+    Literal["beams", "cartesian"] | None,
+    Option(case_sensitive=False, help="One column a beam, or already tilted. Default: judged from the frames."),
+]
+Calibration = Annotated[Path | None, Option(metavar="FILE.xml", help="A PLUS configuration with ImageToProbe.")]
+Gain = Annotated[float, Option(help="How much the needle is brightened, from 1 to 2.")]
+Model = Annotated[Path | None, Option(metavar="FILE", help="A model from `needlesight train`.")]
+Threads = Annotated[int | None, Option(metavar="N", help="Threads for the network. Default: 2, or 1 in a batch.")]
 
 
 def numbers(option: str, text: str, form: str, counts: tuple[int, ...]) -> list[float]:
@@ -22,3 +44,33 @@ def numbers(option: str, text: str, form: str, counts: tuple[int, ...]) -> list[
     if len(values) not in counts:
         raise InputError(f"{option} takes {form}, with a point for decimals, got {text!r}")
     return values
+
+
+def spacing(text: str | None) -> tuple[float, float] | None:
+    values = numbers("--spacing", text, "MM or MM,MM", (1, 2)) if text else None
+    return (values[0], values[-1]) if values else None
+
+
+def region(text: str | None) -> tuple[float, ...] | None:
+    return tuple(numbers("--region", text, "X,Y,WIDTH,HEIGHT", (4,))) if text else None
+
+
+def pair(option: str, text: str, form: str) -> tuple[float, float]:
+    first, second = numbers(option, text, form, (2,))
+    return first, second
+
+
+def absolute(path: Path | None) -> Path | None:
+    """Workers start in other folders."""
+    return path and path.absolute()
+
+
+def steer(text: str | None) -> float | Path | None:
+    if text is None:
+        return None
+    try:
+        return float(text)
+    except ValueError:
+        if not Path(text).is_file():
+            raise InputError(f"--steer takes degrees or a frame,steer_deg table, and {text!r} is neither") from None
+        return Path(text).absolute()

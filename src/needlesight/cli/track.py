@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from needlesight.cli.messages import summarise
-from needlesight.cli.options import Out, numbers
+from needlesight.cli.options import Out, pair
 from needlesight.core.errors import InputError
 
 
@@ -38,12 +38,7 @@ def track(
     from needlesight.spatial.segmentation import Settings
     from needlesight.workflows import track as workflow
 
-    settings = Settings(method, tube_radius, tube_share, sphere_radius, _pair("--weights", weights, "FRONT,BEAM"))
-    timing = _pair("--volume-times", volume_times, "START,STEP") if volume_times else None
+    settings = Settings(method, tube_radius, tube_share, sphere_radius, pair("--weights", weights, "FRONT,BEAM"))
+    timing = pair("--volume-times", volume_times, "START,STEP") if volume_times else None
     counts = workflow.track(source, setup, robot, out, settings, tip_sd if tips else None, timing)
-    summarise(counts, "tips" if tips else "volumes", out)
-
-
-def _pair(option: str, text: str, form: str) -> tuple[float, float]:
-    first, second = numbers(option, text, form, (2,))
-    return first, second
+    summarise(counts, "tips" if tips else "volumes", out / "report.html")

@@ -1,25 +1,34 @@
 """Frames on their way from a source to the locator."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from needlesight.core.errors import InputError
+from needlesight.core.needle import Edge, Point
 
 MIN_SIDE, MAX_SIDE = 32, 8192
+Box = tuple[int, int, int, int]  # x, y, width, height
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Frame:
-    """Grey uint8 pixels, as (rows, columns), and the steered frame that goes with them, if any."""
+    """Grey uint8 pixels, as (rows, columns), and whatever their source says about them."""
 
     pixels: np.ndarray
     time_s: float | None = None
     steered: np.ndarray | None = None
     steer_deg: float | None = None
+    spacing_mm: Point | None = None
+    bounds: Box | None = None  # the ultrasound image lies within these
+    probe: Edge | None = None
+    valid: bool = True  # False where the source marks the pixels as unusable
+    starts_clip: bool = False  # earlier frames are of another recording
+    to_reference: np.ndarray | None = None  # 4 × 4, from (x, y, 0, 1) in pixels to millimetres
+    tracking: Mapping[str, str] = field(default_factory=dict, repr=False)  # PLUS's own fields, to be written back
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,7 @@ class Recording:
     frames: Iterator[Frame]
     length: int | None
     files: tuple[Path, ...] = ()
+    reference: str | None = None  # the name of the frame of reference that `to_reference` leads to
 
     def __iter__(self) -> Iterator[Frame]:
         return self.frames

@@ -2,7 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
 
 Point = tuple[float, float]
 Side = Literal["left", "right"]
@@ -33,6 +36,13 @@ class Needle:
         """
         dx, dy = self.direction
         return math.degrees(math.atan2(dy if dx >= 0 else -dy, abs(dx)))
+
+    def pose(self) -> "np.ndarray":
+        """4 × 4, from the tip's own frame, with z along the needle, to the image's plane at z = 0."""
+        import numpy as np  # the command line's help imports this module
+
+        (x, y), (dx, dy) = self.tip, self.direction
+        return np.array([[-dy, 0, dx, x], [dx, 0, dy, y], [0, 1, 0, 0], [0, 0, 0, 1]])
 
     def behind_tip(self, distance: float) -> Point:
         dx, dy = self.direction

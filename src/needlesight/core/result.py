@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from needlesight.core.needle import Needle, Point
+from needlesight.core.frame import Box
+from needlesight.core.needle import Edge, Needle, Point
 
 RADIUS_95 = math.sqrt(-2 * math.log(0.05))  # of a round 2D Gaussian, in deviations
 State = Literal["seen", "predicted", "none"]
@@ -21,10 +22,13 @@ class Result:
     time_s: float | None = None
     needle: Needle | None = None
     tip_sd_px: float | None = None
-    tip_mm: Point | None = None
     angle_deg: float | None = None
     next_steer_deg: float | None = None
     doubtful: bool = False
+    spacing_mm: Point | None = None
+    tip_reference_mm: tuple[float, ...] | None = None  # where the frame came with a calibrated pose
+    region: Box = (0, 0, 0, 0)  # the part of the frame that was searched
+    probe: Edge = "top"
     band_px: float = field(default=0.0, repr=False)  # half the width of the band that `enhance` brightens
     # The steered frame's own pixels in that band, for pairs.
     steered_band: np.ndarray | None = field(default=None, repr=False, compare=False)
@@ -36,6 +40,14 @@ class Result:
     @property
     def tip(self) -> Point | None:
         return self.needle.tip if self.needle else None
+
+    @property
+    def tip_mm(self) -> Point | None:
+        return (
+            (self.tip[0] * self.spacing_mm[0], self.tip[1] * self.spacing_mm[1])
+            if self.tip and self.spacing_mm
+            else None
+        )
 
     @property
     def tail(self) -> Point | None:

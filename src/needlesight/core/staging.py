@@ -7,6 +7,8 @@ from pathlib import Path
 
 from needlesight.core.errors import InputError
 
+SCRATCH_PREFIX = ".needlesight-"
+
 
 @contextlib.contextmanager
 def staged_folder(out: Path, inputs: Sequence[Path] = (), names: Sequence[str] = ()) -> Iterator[Path]:
@@ -25,12 +27,13 @@ def staged_folder(out: Path, inputs: Sequence[Path] = (), names: Sequence[str] =
     made = [folder for folder in (out, *out.parents) if not folder.exists()]
     out.mkdir(parents=True, exist_ok=True)
     try:
-        with tempfile.TemporaryDirectory(prefix=".needlesight-", dir=out) as scratch:
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=out) as scratch:
             yield Path(scratch)
             written = {entry.name for entry in Path(scratch).iterdir()}
             for name in set(names) - written:
                 (out / name).unlink(missing_ok=True)
-            for name in written:
+            # A run's record goes in last, so that it never vouches for files that are not there yet.
+            for name in sorted(written, key=lambda name: name == "run.json"):
                 Path(scratch, name).replace(out / name)
     finally:
         for folder in made:

@@ -5,7 +5,7 @@ from pathlib import Path
 from natsort import natsorted, ns
 
 
-def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+def files_in(folder: Path, suffixes: tuple[str, ...] = ("",)) -> list[Path]:
     """In natural order, 2 before 10, without hidden files such as the `._` copies that macOS leaves."""
     found = (p for p in folder.iterdir() if p.name.lower().endswith(suffixes) and p.name[0] != "." and p.is_file())
     return natsorted(sorted(found), key=lambda path: path.name, alg=ns.IGNORECASE)

@@ -1,56 +1,55 @@
-"""Still images."""
+"""Still images and multi-page TIFF."""
 
+import warnings
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from needlesight.core.errors import InputError
-from needlesight.core.frame import check_size, grey
-from needlesight.io.folders import files_in
+from needlesight.core.frame import Frame, Recording, check_size
+from needlesight.io.depth import to_grey
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+_DAMAGE = (OSError, SyntaxError, TypeError, ValueError, UserWarning)
 
 
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
-
-
-def images_in(folder: Path) -> list[Path]:
-    if not (paths := files_in(folder, SUFFIXES)):
-        raise InputError(f"{folder} holds no images ({', '.join(SUFFIXES)})")
-    return paths
-
-
-def count_pages(path: Path) -> int:
-    with _open(path) as image:
-        return getattr(image, "n_frames", 1)
+def open_image(path: Path) -> Recording:
+    """Pixels as stored, with no turn for EXIF."""
+    return Recording(_pages(path), None if path.suffix.lower().startswith(".tif") else 1, (path,))
 
 
 def read_image(path: Path) -> np.ndarray:
-    """Grey uint8 pixels as stored, with no turn for EXIF."""
-    if (pages := count_pages(path)) > 1:
-        raise InputError(f"{path} holds {pages} frames; save them as separate images or as a video")
-    with _open(path) as image:
-        check_size(*image.size, path)
-        try:
-            pixels = np.asarray(
-                image if image.mode.startswith(("L", "I", "F")) and image.mode != "LA" else image.convert("RGB")
-            )
-        except (OSError, SyntaxError) as error:
-            raise InputError(f"{path} is damaged: {error}") from error
-    if pixels.dtype == np.uint8:
-        return grey(pixels)
-    # Deep images rarely fill their range: 12 bits in 16 would be nearly black.
-    return cv2.convertScaleAbs(np.maximum(pixels.astype(np.float32), 0), alpha=255 / (float(pixels.max()) or 1))
+    return next(_pages(path)).pixels
 
 
-def _open(path: Path) -> Image.Image:
+def _pages(path: Path) -> Iterator[Frame]:
     try:
-        return Image.open(path)
-    except (UnidentifiedImageError, Image.DecompressionBombError) as error:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(path)
+    except UnidentifiedImageError as error:
         raise InputError(f"{path} is not a readable image") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path} claims far more pixels than the limit of 8192 a side") from error
+    with image:
+        # A JPEG's further pictures are previews, not frames.
+        for page in range(1) if image.format == "MPO" else count():
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    warnings.filterwarnings("error", "Truncated|Corrupt" if page else "$^")
+                    image.seek(page)
+                    check_size(*image.size, path)
+                    plain = image.mode in ("L", "F") or image.mode.startswith("I")
+                    pixels = np.asarray(image if plain else image.convert("RGB"))
+            except EOFError:
+                return
+            except InputError:
+                raise
+            except _DAMAGE as error:
+                raise InputError(f"{path} is damaged or cut short; export it again") from error
+            yield Frame(to_grey(pixels))
 
 
 def write_image(path: Path, pixels: np.ndarray) -> None:

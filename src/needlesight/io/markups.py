@@ -1,6 +1,7 @@
 """3D Slicer's markups files (`.mrk.json`)."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,24 +11,22 @@ from needlesight.core.errors import InputError
 _SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 
 
-def write_curve(path: Path, points_mm: np.ndarray) -> None:
-    points = [
+def write_markups(path: Path, markups: Sequence[tuple[str, str, np.ndarray]]) -> None:
+    """Each is a type, such as Line or Curve, a name, and points that end at the tip."""
+    entries = [
         {
-            "id": str(n + 1),
-            "label": "tip" if n == len(points_mm) - 1 else "",
-            "position": point,
-            "positionStatus": "defined",
+            "type": kind,
+            "name": name,
+            "coordinateSystem": "LPS",
+            "locked": True,
+            "controlPoints": [
+                {"id": str(n), "label": "tip" * (n == len(points)), "position": point, "positionStatus": "defined"}
+                for n, point in enumerate(points.round(3).tolist(), 1)
+            ],
         }
-        for n, point in enumerate(points_mm.round(3).tolist())
+        for kind, name, points in markups
     ]
-    curve = {
-        "type": "Curve",
-        "coordinateSystem": "LPS",
-        "coordinateUnits": "mm",
-        "locked": True,
-        "controlPoints": points,
-    }
-    path.write_text(json.dumps({"@schema": _SCHEMA, "markups": [curve]}, indent=1) + "\n")
+    path.write_text(json.dumps({"@schema": _SCHEMA, "markups": entries}, indent=1) + "\n")
 
 
 def read_line(path: Path) -> np.ndarray:

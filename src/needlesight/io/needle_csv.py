@@ -13,6 +13,7 @@ COLUMNS = (
     *("frame", "time_s", "present", *_ENDS, "state", "probability", "tip_sd_px"),
     *("tip_x_mm", "tip_y_mm", "angle_deg", "next_steer_deg"),
 )
+REFERENCE_COLUMNS = ("tip_ref_x_mm", "tip_ref_y_mm", "tip_ref_z_mm")
 
 
 def _rounded(digits: int, *values: float | None) -> list[float | None]:
@@ -27,11 +28,12 @@ def label_row(frame: int, needle: Needle | None) -> list[object]:
     return [frame, int(needle is not None), *_ends(needle)]
 
 
-def result_row(frame: int, result: Result) -> list[object]:
+def result_row(frame: int, result: Result, in_reference: bool = False) -> list[object]:
     return [
         *(frame, *_rounded(6, result.time_s), int(result.present), *_ends(result.needle), result.state),
         *_rounded(3, result.probability, result.tip_sd_px, *(result.tip_mm or (None, None))),
         *_rounded(2, result.angle_deg, result.next_steer_deg),
+        *(_rounded(3, *(result.tip_reference_mm or [None] * 3)) if in_reference else ()),
     ]
 
 

@@ -1,15 +1,17 @@
 """NRRD volumes, and Slicer's sequences of them."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import nrrd
 import numpy as np
 
 from needlesight.core.errors import InputError
 from needlesight.core.volume import Series, Volume, check_voxels
-from needlesight.io.raw import RawArray
+from needlesight.io.raw import RawArray, Stack
 
+View = TypeVar("View")
 _TO_LPS = {
     "right-anterior-superior": (-1, -1, 1),
     "ras": (-1, -1, 1),
@@ -20,14 +22,34 @@ _MM_PER_UNIT = {"m": 1000, "cm": 10, "um": 0.001}
 
 
 def open_nrrd(path: Path) -> Series:
+    return _read(path, _series)
+
+
+def open_stack(path: Path) -> Stack:
+    return _read(path, _stack)
+
+
+def _read(path: Path, view: Callable[[Path, dict[str, Any], int], View]) -> View:
     try:
         with path.open("rb") as file:
             header = nrrd.read_header(file)
-            return _series(path, header, file.tell())
+            return view(path, header, file.tell())
     except InputError:
         raise
-    except (nrrd.NRRDError, StopIteration, ValueError, KeyError, IndexError) as error:
-        raise InputError(f"{path} is not a readable NRRD file") from error
+    except (nrrd.NRRDError, StopIteration, ValueError, KeyError, IndexError):
+        raise InputError(f"{path} is not a readable NRRD file") from None
+
+
+def _stack(path: Path, header: dict[str, Any], header_end: int) -> Stack:
+    sizes = [int(size) for size in header["sizes"]]
+    colours = int(len(sizes) > 2 and sizes[0] in (1, 3, 4) and header.get("kinds", [""])[0] != "list")
+    if len(sizes) - colours not in (2, 3):
+        raise InputError(f"{path} is not a sequence of 2D frames; for volumes use needlesight track")
+    shape = (*[1] * (len(sizes) - colours == 2), *sizes[::-1])
+    steps = header.get("space directions", np.diag(header.get("spacings", np.ones(len(sizes)))))
+    spacing = np.linalg.norm(np.asarray(steps, float)[colours:], axis=1).tolist()
+    fields = {key: value for key, value in header.items() if isinstance(value, str)}
+    return Stack(fields, shape, spacing, lambda: _data(path, header, header_end, shape))
 
 
 def _series(path: Path, header: dict[str, Any], header_end: int) -> Series:

@@ -4,6 +4,8 @@ import math
 import tempfile
 import weakref
 import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -16,27 +18,56 @@ _CHUNK = 1 << 22
 
 
 class RawArray:
-    """`shape` is slowest axis first. Compressed data is unpacked once, into a temporary file."""
+    """`shape` is slowest axis first. Compressed data is unpacked once, into a temporary file.
+
+    Each read maps the file afresh, so that pages already used leave memory.
+    """
 
     def __init__(self, path: Path, offset: int, dtype: np.dtype, shape: tuple[int, ...], compressed: bool) -> None:
-        size = math.prod(shape) * dtype.itemsize
-        if not 0 < size <= MAX_BYTES or min(shape) < 1:
-            raise InputError(f"{path} claims {size} bytes of data; the limit is {MAX_BYTES >> 30} GB")
-        self._dtype, self._shape = dtype, shape
+        self._size = math.prod(shape) * dtype.itemsize
+        if not 0 < self._size <= MAX_BYTES or min(shape) < 1:
+            raise InputError(f"{path} claims {self._size} bytes of data; the limit is {MAX_BYTES >> 30} GB")
+        self._path, self._dtype, self._shape = path, dtype, shape
         self._source: Path | IO[bytes] = path
-        self._offset = path.stat().st_size - size if offset < 0 else offset  # -1 means that the data comes last
+        self._offset = max(path.stat().st_size - self._size, 0) if offset < 0 else offset  # -1: the data comes last
+        self._found = path.stat().st_size - self._offset
         if compressed:
             self._source = unpacked = tempfile.TemporaryFile()  # noqa: SIM115, it lives as long as this object
             weakref.finalize(self, unpacked.close)
-            self._offset, found = 0, _unpack(path, offset, unpacked, size)
-        else:
-            found = path.stat().st_size - max(self._offset, 0)
-        if found < size:
-            raise InputError(f"{path} is cut short: it holds {found} of its {size} bytes of data")
+            self._offset, self._found = 0, _unpack(path, offset, unpacked, self._size)
 
     def map(self) -> np.ndarray:
-        """A fresh mapping each time, so that pages already used leave memory."""
-        return np.asarray(np.memmap(self._source, self._dtype, "r", self._offset, self._shape))
+        return self._mapped(0, self._size, self._shape)
+
+    def item(self, index: int) -> np.ndarray:
+        """One step of the slowest axis, which a file that is cut further on still has."""
+        size = self._size // self._shape[0]
+        return self._mapped(index * size, size, self._shape[1:])
+
+    def _mapped(self, start: int, size: int, shape: tuple[int, ...]) -> np.ndarray:
+        if start + size > self._found:
+            raise InputError(f"{self._path} is cut short: it holds {self._found} of its {self._size} bytes of data")
+        return np.asarray(np.memmap(self._source, self._dtype, "r", self._offset + start, shape))
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A file seen as 2D frames: `shape` is (frame, row, column) and perhaps colour."""
+
+    fields: dict[str, str]
+    shape: tuple[int, ...]
+    spacing: list[float]  # as the header gives it, for each axis but colour
+    open: Callable[[], RawArray]
+
+    @property
+    def spacing_mm(self) -> tuple[float, float] | None:
+        """A spacing of 1 means that it is unknown."""
+        x, y = self.spacing[:2]
+        return (x, y) if (x, y) != (1, 1) and 0 < x < math.inf and 0 < y < math.inf else None
+
+    @property
+    def is_volume(self) -> bool:
+        return self.shape[0] > 1 and len(self.spacing) == 3 and math.isfinite(self.spacing[2]) and self.spacing[2] != 1
 
 
 def _unpack(path: Path, offset: int, out: IO[bytes], size: int) -> int:

@@ -1,44 +1,111 @@
-"""Opening whatever the user points at as frames."""
+"""Opening whatever the user points at as frames. Each format's library is imported only when it is needed."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from dataclasses import replace
 from pathlib import Path
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording
-from needlesight.io.images import images_in, is_image, read_image
-from needlesight.io.needle_csv import read_steers
+from needlesight.io import images
+from needlesight.io.folders import files_in
+from needlesight.io.transforms import read_calibration
+
+_VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".ts", ".gif")
+_NRRD, _METAIMAGE = (".nrrd", ".nhdr"), (".mha", ".mhd")
+_REFUSED = {
+    (
+        ".vol",
+        ".mvl",
+        ".4dv",
+        ".v00",
+        ".dcm3d",
+    ): "is a vendor's 3D format; convert it to NRRD with SlicerHeart, then use track",
+    (".rf", ".iq", ".rfd"): "holds RF data, which is not a picture; export B-mode frames from the scanner",
+    (".nii", ".gz"): "is not a 2D recording; for NIfTI volumes use needlesight track",
+    (".npz", ".mat", ".h5"): "is an archive of arrays; save the frames alone with numpy.save",
+}
 
 
-def open_recording(path: str | Path) -> Recording:
-    """A video, an image, or a folder of images in natural order."""
+def open_recording(path: str | Path, calibration: str | Path | None = None) -> Recording:
+    """The frames of a video, image, DICOM file, PLUS sequence or NumPy stack, or of a folder of images or DICOM.
+
+    `calibration` is a PLUS configuration file, for a sequence that does not hold its own.
+    """
     path = Path(path)
+    suffix = path.suffix.lower()
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    if path.is_file() and not path.stat().st_size:
+    if path.is_dir():
+        return _open_folder(path)
+    if not path.stat().st_size:
         raise InputError(f"{path} is empty")
-    if path.is_dir() or is_image(path):
-        files = images_in(path) if path.is_dir() else [path]
-        return Recording((Frame(read_image(file)) for file in files), len(files), tuple(files))
-    from needlesight.io.video import open_video  # slow to import, and stills do without it
+    if _is_dicom(path):
+        from needlesight.io.dicom import open_dicom
+
+        return open_dicom(path)
+    if suffix in images.SUFFIXES:
+        return images.open_image(path)
+    if suffix == ".npy":
+        from needlesight.io.npy import open_npy
+
+        return open_npy(path)
+    if suffix in _NRRD + _METAIMAGE:
+        from needlesight.io import metaimage, nrrd, plus
+
+        stack = (nrrd if suffix in _NRRD else metaimage).open_stack(path)
+        return plus.open_sequence(path, stack, read_calibration(Path(calibration)) if calibration else {})
+    for suffixes, reason in _REFUSED.items():
+        if suffix in suffixes:
+            raise InputError(f"{path} {reason}")
+    from needlesight.io.video import open_video
 
     return open_video(path)
 
 
-def open_pairs(normal: Path, steered: Path, steer: float | Path) -> Recording:
-    """Two recordings frame by frame, with one steer for all or a table of them."""
-    first, second = open_recording(normal), open_recording(steered)
-    steers = read_steers(steer) if isinstance(steer, Path) else {}
+def recordings_in(folder: Path) -> list[Path]:
+    """Every recording below a folder: each video, sequence or DICOM file, and each subfolder of images."""
+    own = (*_VIDEOS, *_NRRD, *_METAIMAGE, *images.SUFFIXES, ".npy")
+    found = [path for path in files_in(folder) if path.name.lower().endswith(own) or _is_dicom(path)]
+    for inner in sorted(
+        path for path in folder.iterdir() if path.is_dir() and path.name[0] != "." and not path.is_symlink()
+    ):
+        if not (inner / "run.json").exists() and not (inner / "index.html").exists():  # earlier results
+            below = recordings_in(inner)
+            stills = [path for path in below if path.parent == inner and path.suffix.lower() in images.SUFFIXES]
+            found += [inner] if below and stills == below else below
+    return found
 
-    def pairs() -> Iterator[Frame]:
-        for index, (one, other) in enumerate(zip_longest(first, second)):
-            if one is None or other is None:
-                short, long = (normal, steered) if one is None else (steered, normal)
-                raise InputError(f"{short} ends after {index} frames but {long} has more; pairs need as many of each")
-            if isinstance(steer, Path) and index not in steers:
-                raise InputError(f"{steer} has no steer for frame {index}; frames count from 0")
-            yield Frame(one.pixels, one.time_s, other.pixels, steers[index] if isinstance(steer, Path) else steer)
 
-    return Recording(
-        pairs(), first.length, (*first.files, *second.files, *([steer] if isinstance(steer, Path) else []))
-    )
+def _is_dicom(path: Path) -> bool:
+    """By content, since these files often have no extension. A DICOMDIR is only an index."""
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM" and path.name.upper() != "DICOMDIR"
+
+
+def _open_folder(folder: Path) -> Recording:
+    files = [path for path in files_in(folder) if _is_dicom(path)]
+    series: list[object] = []
+    if files:
+        from needlesight.io import dicom
+
+        files, series = dicom.image_files(files)
+    if not files:
+        files = files_in(folder, images.SUFFIXES)
+    if not files and recordings_in(folder):
+        raise InputError(f"{folder} holds several recordings, not the frames of one; add --each to run them all")
+    if not files:
+        raise InputError(f"{folder} holds no images or DICOM files")
+
+    def frames() -> Iterator[Frame]:
+        after_cine = False
+        for n, file in enumerate(files):
+            part = open_recording(file)
+            cine = bool(series) and part.length != 1
+            apart = cine or after_cine or (bool(series) and series[n] != series[n - 1])
+            for index, frame in enumerate(part):
+                # Each single picture would have the time 0.
+                yield replace(frame, starts_clip=apart and index == 0, time_s=frame.time_s if cine else None)
+            after_cine = cine
+
+    paged = series or any(file.suffix.lower().startswith(".tif") for file in files)
+    return Recording(frames(), None if paged else len(files), tuple(files))

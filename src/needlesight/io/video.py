@@ -12,6 +12,7 @@ import numpy as np
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording, check_size
+from needlesight.io.depth import to_grey
 
 _TICKS = 90_000  # per second
 # A playlist or a concat script could name other files or hosts, so only plain containers are opened.
@@ -45,7 +46,7 @@ def _frames(container: av.container.InputContainer, path: Path) -> Iterator[Fram
                 packets += packet.size > 0
                 for picture in stream.decode(packet):
                     count, end_s = count + 1, max(end_s, picture.time or 0.0)
-                    yield Frame(picture.to_ndarray(format="gray"), picture.time)
+                    yield Frame(_grey(picture), picture.time)
         except av.FFmpegError as error:
             raise InputError(f"{path} is damaged after {count} frames: {error.strerror}") from error
         if not count:
@@ -60,6 +61,12 @@ def _frames(container: av.container.InputContainer, path: Path) -> Iterator[Fram
             raise InputError(f"{path} is cut short: it ends after {count} frames")
 
 
+def _grey(picture: av.VideoFrame) -> np.ndarray:
+    """RGB goes through the same formula as every other container's."""
+    coloured = picture.format.is_rgb or picture.format.has_palette
+    return to_grey(picture.to_ndarray(format="rgb24")) if coloured else picture.to_ndarray(format="gray")
+
+
 class VideoWriter:
     """H.264 in MP4, as browsers play it. Frames of another size than the first are fitted inside it."""
 
@@ -67,20 +74,20 @@ class VideoWriter:
         self._container = av.open(f"file:{path}", "w", format="mp4", options={"movflags": "+faststart"})
         self._stream: av.VideoStream | None = None
         self._rate, self._tick = rate, -1
-        self._first_s: float | None = None
+        self._zero: int | None = None  # the tick of the source's time 0
 
-    def write(self, pixels: np.ndarray, time_s: float | None = None) -> None:
+    def write(self, pixels: np.ndarray, time_s: float | None = None, new_clock: bool = False) -> None:
         """Add a grey or RGB frame. Without a time it follows the last at the writer's rate."""
         if self._stream is None:
             self._stream = self._container.add_stream("h264", self._rate, {"crf": "20", "preset": "superfast"})
             self._stream.height, self._stream.width = (side + side % 2 for side in pixels.shape[:2])
             self._stream.pix_fmt = "yuv420p"
             self._stream.codec_context.time_base = Fraction(1, _TICKS)
-            self._first_s = time_s
-        if time_s is None or self._first_s is None:
-            self._tick = self._tick + _TICKS // self._rate if self._tick >= 0 else 0
-        else:
-            self._tick = max(round((time_s - self._first_s) * _TICKS), self._tick + 1)
+        following = self._tick + _TICKS // self._rate if self._tick >= 0 else 0
+        if time_s is None or new_clock or self._zero is None:
+            self._tick, self._zero = following, None if time_s is None else following - round(time_s * _TICKS)
+        else:  # a clock that stalls or leaps must still give a playable file
+            self._tick = min(max(self._zero + round(time_s * _TICKS), self._tick + 1), self._tick + 600 * _TICKS)
         fitted = _fit(pixels, self._stream.width, self._stream.height)
         rgb = fitted if fitted.ndim == 3 else cv2.cvtColor(fitted, cv2.COLOR_GRAY2RGB)
         planes: np.ndarray = cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420)

@@ -1,5 +1,6 @@
 """The network on ONNX Runtime."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -25,6 +26,7 @@ class Detector:
         # Threads that spin on after a frame take the core that decoding or encoding needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         weights = self.path.read_bytes()
+        self.name = f"{self.path.name} {hashlib.sha256(weights).hexdigest()[:12]}"
         try:
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no other base

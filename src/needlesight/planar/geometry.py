@@ -1,11 +1,12 @@
 """Where the image lies in a stream's frames, and how its steered frames map onto the normal ones."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from needlesight.core.errors import InputError
+from needlesight.core.frame import Box
 from needlesight.core.mapping import Mapping, beams_to_normal
 from needlesight.core.needle import Edge, Point
 from needlesight.planar.layout import is_parallelogram
@@ -25,16 +26,39 @@ class Sight:
     normal_to_steered: Mapping | None = None
 
 
-class Geometry:
-    """Holds for frames of one size. The region only grows, since a dark frame hides part of the image."""
+class Framing(NamedTuple):
+    """What is known of a stream's frames before looking at them. When it changes, all starts afresh."""
 
-    def __init__(self, frame: np.ndarray, probe: Edge, spacing: Point, region: Region | None, layout: Layout | None):
-        self.shape, self._probe, self._spacing, self._given, self._layout = frame.shape, probe, spacing, region, layout
-        self._whole = Region.whole(frame)
+    shape: tuple[int, ...]
+    probe: Edge
+    spacing_mm: Point | None
+    bounds: Box | None
+
+    def matches(self, other: "Framing") -> bool:
+        """A scale that comes from a tracked pose wavers in its last digits."""
+        if self == other or not (self.spacing_mm and other.spacing_mm):
+            return self == other
+        return self == other._replace(spacing_mm=self.spacing_mm) and np.allclose(
+            self.spacing_mm, other.spacing_mm, 1e-3
+        )
+
+
+class Geometry:
+    """The region only grows, since a dark frame hides part of the image."""
+
+    def __init__(self, framing: Framing, region: Region | None, layout: Layout | None) -> None:
+        self.framing, self.spacing, self._given, self._layout = (
+            framing,
+            framing.spacing_mm or (1.0, 1.0),
+            region,
+            layout,
+        )
+        self._probe, self._whole = framing.probe, Region(0, 0, framing.shape[1], framing.shape[0])
         if region and region.union(self._whole) != self._whole:
             size = f"{self._whole.width} × {self._whole.height}"
             raise InputError(f"the region {','.join(map(str, region))} reaches outside the {size} frame")
-        self.upright = Upright(region or self._whole, probe)
+        self._bounds = Region(*framing.bounds) if framing.bounds else self._whole
+        self.upright = Upright(region or self._whole.within(self._bounds), self._probe)
         self._found: Region | None = None
         self._frames = 0
         self._judged_steer: float | None = None
@@ -46,7 +70,7 @@ class Geometry:
         if self._given or not due or not (seen := find_region(frame, self._probe)):
             return False
         self._judged_steer = None
-        before, grown = self.upright.region, seen.union(self._found or seen)
+        before, grown = self.upright.region, seen.union(self._found or seen).within(self._bounds)
         if self._found is None or grown.area > 1.04 * self._found.area:
             self._found, self.upright = grown, Upright(grown, self._probe)
         return abs(self.upright.region.area / before.area - 1) > 0.3
@@ -58,10 +82,10 @@ class Geometry:
         """The network reads beams, as in the paper, so a parallelogram is first sheared back."""
         on_screen = self._on_screen()
         face = self.upright if on_screen else Upright(self._whole, self._probe)
-        shear = beams_to_normal(steer_deg, face.spacing(self._spacing))
+        shear = beams_to_normal(steer_deg, face.spacing(self.spacing))
         to_normal = face.from_stored.inverse @ shear @ face.from_stored
         if self._is_cartesian(steered, steer_deg, face):
-            beams = to_normal.inverse.warp(steered, self.shape[::-1])
+            beams = to_normal.inverse.warp(steered, (self._whole.width, self._whole.height))
             image, to_beams = face.for_network(beams, mirror)
             return Sight(image, to_normal @ to_beams, Mapping())
         if on_screen and not self._given:
@@ -82,6 +106,6 @@ class Geometry:
     def _is_cartesian(self, steered: np.ndarray, steer_deg: float, face: Upright) -> bool:
         if self._layout is None and steer_deg != self._judged_steer:
             self._judged_steer = steer_deg
-            if is_parallelogram(face.turn(face.region.crop(steered)), steer_deg, face.spacing(self._spacing)):
+            if is_parallelogram(face.turn(face.region.crop(steered)), steer_deg, face.spacing(self.spacing)):
                 self._layout = "cartesian"
         return self._layout == "cartesian" or (self._layout is None and abs(steer_deg) < 0.1)

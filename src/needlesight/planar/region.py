@@ -28,6 +28,16 @@ class Region(NamedTuple):
     def crop(self, frame: np.ndarray) -> np.ndarray:
         return frame[self.y : self.y + self.height, self.x : self.x + self.width]
 
+    def within(self, bounds: "Region") -> "Region":
+        """Cut to the bounds, or the bounds themselves if little is left. A slight overhang is let be."""
+        x, y = max(self.x, bounds.x), max(self.y, bounds.y)
+        right, bottom = (
+            min(self.x + self.width, bounds.x + bounds.width),
+            min(self.y + self.height, bounds.y + bounds.height),
+        )
+        inside = Region(x, y, max(right - x, 0), max(bottom - y, 0))
+        return self if inside.area > 0.9 * self.area else inside if inside.area > 0.1 * bounds.area else bounds
+
     def union(self, other: "Region") -> "Region":
         x, y = min(self.x, other.x), min(self.y, other.y)
         right, bottom = (

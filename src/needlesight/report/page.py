@@ -2,15 +2,18 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jinja2
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from PIL import Image
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 SEEN, DOUBTFUL, QUIET = "#0b8a5c", "#d98200", "#7c8794"
 
@@ -37,23 +40,37 @@ def photo(pixels: np.ndarray, caption: str) -> Picture:
     return Picture(_uri("jpeg", data), caption)
 
 
-def plot(figure: Figure, caption: str) -> Picture:
+def new_figure(inches: tuple[float, float]) -> "Figure":
+    from matplotlib.figure import Figure  # slow to import, and one still needs no plots
+
+    return Figure(inches, layout="constrained")
+
+
+def plot(figure: "Figure", caption: str) -> Picture:
     figure.savefig(data := io.BytesIO(), format="png", dpi=130, metadata={"Software": None})
     return Picture(_uri("png", data), caption)
 
 
-def tidy(axes: Axes, label: str) -> None:
+def tidy(axes: "Axes", label: str) -> None:
     axes.set_ylabel(label)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e6e9ed")
     axes.set_axisbelow(True)
 
 
-def write_page(path: Path, title: str, facts: list[tuple[str, object]], sections: list[Section]) -> None:
+def write_page(
+    path: Path,
+    title: str,
+    facts: list[tuple[str, object]],
+    sections: list[Section],
+    made_with: str,
+    warning: str | None = None,
+    entries: Sequence[object] = (),
+) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
     )
     page = templates.get_template("report.html").render(
-        version=version("needlesight"), title=title, facts=facts, sections=sections
+        made_with=made_with, warning=warning, entries=entries, title=title, facts=facts, sections=sections
     )
     path.write_text(page, encoding="utf-8", errors="replace")

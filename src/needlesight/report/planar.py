@@ -1,22 +1,23 @@
 """The report of a 2D recording."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from needlesight.core.frame import Frame
-from needlesight.core.needle import Edge
 from needlesight.core.result import Result
 from needlesight.report.digest import Digest
 from needlesight.report.marks import mark_tip
-from needlesight.report.page import DOUBTFUL, QUIET, SEEN, Picture, Section, photo, plot, tidy, write_page
+from needlesight.report.page import DOUBTFUL, QUIET, SEEN, Picture, Section, new_figure, photo, plot, tidy, write_page
 
-Box = tuple[int, int, int, int]  # x, y, width, height
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _KINDS = {"seen": SEEN, "unsure": DOUBTFUL, "predicted": QUIET}
 
 
@@ -24,7 +25,6 @@ _KINDS = {"seen": SEEN, "unsure": DOUBTFUL, "predicted": QUIET}
 class Moment:
     index: int
     result: Result
-    region: Box
 
     @property
     def kind(self) -> str:
@@ -32,7 +32,7 @@ class Moment:
 
     def crop(self, pixels: np.ndarray) -> np.ndarray:
         """Only the ultrasound image: the screen around it often names the patient."""
-        x, y, width, height = self.region
+        x, y, width, height = self.result.region
         return pixels[y : y + height, x : x + width]
 
 
@@ -40,25 +40,35 @@ class Moment:
 class KeyFrame:
     moment: Moment
     frame: Frame
-    enhanced: np.ndarray
 
 
 class PlanarReport:
     """Collects a bounded sample of a recording's frames and results."""
 
-    def __init__(self, title: str, probe: Edge, spacing_mm: tuple[float, float] | None) -> None:
-        self._title, self._probe, self._spacing = title, probe, spacing_mm
+    def __init__(self, title: str, enhance: Callable[[np.ndarray, Result], np.ndarray]) -> None:
+        self._title, self._enhance = title, enhance
         self._moments = Digest[Moment](4000)
         self._keys = Digest[KeyFrame](6)
+        self._scales: set[tuple[float, float] | None] = set()
         self.counts = Counter[str]()
 
-    def add(self, frame: Frame, result: Result, region: Box, enhanced: np.ndarray) -> None:
-        moment = Moment(self.counts.total(), replace(result, steered_band=None), region)
+    def add(self, frame: Frame, result: Result) -> None:
+        index, light = (
+            self.counts.total(),
+            result if result.steered_band is None else replace(result, steered_band=None),
+        )
+        moment = Moment(index, light)
         self.counts[moment.kind] += 1
+        self._scales.add(result.spacing_mm)
         self._moments.add(moment)
-        self._keys.add(KeyFrame(moment, frame, enhanced), result.probability + (moment.kind == "seen") + result.present)
+        self._keys.add(
+            KeyFrame(Moment(index, result), frame), result.probability + (moment.kind == "seen") + result.present
+        )
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, made_with: str, warning: str | None) -> None:
+        scale = "varies" if len(self._scales) > 1 else "unknown"
+        if len(self._scales) == 1 and (spacing := next(iter(self._scales))):
+            scale = "{:.4g} × {:.4g} mm a pixel".format(*spacing)
         counts = self.counts
         facts: list[tuple[str, object]] = [
             ("Frames", counts.total()),
@@ -66,20 +76,26 @@ class PlanarReport:
             ("Seen, but unsure", counts["unsure"]),
             ("Predicted", counts["predicted"]),
             ("No needle found", counts["none"]),
-            ("Scale", "{:g} × {:g} mm a pixel".format(*self._spacing) if self._spacing else "unknown"),
+            ("Scale", scale),
         ]
         note = "The ring is the tip's 95% region, or larger. It is dashed where the tip is unsure or only predicted."
-        sections = [Section("Key frames", [_key_row(key) for key in self._keys.items], note)]
+        sections = [
+            Section(
+                "Key frames",
+                [_key_row(key, self._enhance(key.frame.pixels, key.moment.result)) for key in self._keys.items],
+                note,
+            )
+        ]
         if counts.total() > 1:
             if any(moment.result.present for moment in self._moments.items):
                 sections.append(Section("The tip's path", [[self._path()]]))
             sections.append(Section("Over time", [[self._series()]]))
-        write_page(path, self._title, facts, sections)
+        write_page(path, self._title, facts, sections, made_with, warning)
 
     def _path(self) -> Picture:
         key = max(self._keys.items, key=lambda key: key.moment.result.present + key.moment.result.probability)
-        x, y, width, height = key.moment.region
-        figure = Figure((7.5, min(max(6 * height / width, 3), 6)), layout="constrained")
+        x, y, width, height = key.moment.result.region
+        figure = new_figure((7.5, min(max(6 * height / width, 3), 6)))
         axes = figure.subplots()
         extent = (x - 0.5, x + width - 0.5, y + height - 0.5, y - 0.5)
         axes.imshow(key.moment.crop(key.frame.pixels), "gray", vmin=0, vmax=255, extent=extent)
@@ -94,20 +110,21 @@ class PlanarReport:
         """From the image's edge that the probe is on."""
         if moment.result.tip is None:
             return np.nan
-        axis = int(self._probe in ("top", "bottom"))
-        depth = moment.result.tip[axis] - moment.region[axis]
-        depth = depth if self._probe in ("top", "left") else moment.region[2 + axis] - 1 - depth
-        return depth * (self._spacing[axis] if self._spacing else 1)
+        axis = int(moment.result.probe in ("top", "bottom"))
+        depth = moment.result.tip[axis] - moment.result.region[axis]
+        depth = depth if moment.result.probe in ("top", "left") else moment.result.region[2 + axis] - 1 - depth
+        return depth * (moment.result.spacing_mm[axis] if moment.result.spacing_mm and None not in self._scales else 1)
 
     def _series(self) -> Picture:
         moments = self._moments.items
-        timed = all(m.result.time_s is not None for m in moments)
-        when = np.array([m.result.time_s if timed else m.index for m in moments], float)
+        when = np.array([m.result.time_s for m in moments], float)
+        timed = bool((np.diff(when) >= 0).all() and when[-1] > when[0])
+        when = when if timed else np.array([m.index for m in moments], float)
         kinds = np.array([m.kind for m in moments])
-        figure = Figure((9, 6), layout="constrained")
+        figure = new_figure((9, 6))
         depth, angle, confidence = figure.subplots(3, sharex=True)
 
-        def dots(axes: Axes, values: list[float | None]) -> None:
+        def dots(axes: "Axes", values: list[float | None]) -> None:
             for kind, colour in _KINDS.items():
                 axes.plot(when[kinds == kind], np.array(values, float)[kinds == kind], ".", color=colour, label=kind)
 
@@ -117,15 +134,15 @@ class PlanarReport:
         confidence.set(ylim=(-0.03, 1.03), xlabel="time (s)" if timed else "frame")
         depth.invert_yaxis()
         depth.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95))
-        tidy(depth, f"tip depth ({'mm' if self._spacing else 'pixels'})")
+        tidy(depth, f"tip depth ({'pixels' if None in self._scales else 'mm'})")
         tidy(angle, "angle (°)")
         tidy(confidence, "probability of a needle")
         return plot(figure, "Depth is from the edge of the image that the probe is on. Gaps are frames with no needle.")
 
 
-def _key_row(key: KeyFrame) -> list[Picture]:
+def _key_row(key: KeyFrame, enhanced: np.ndarray) -> list[Picture]:
     def small(pixels: np.ndarray) -> np.ndarray:
-        zoom = min(720 / max(key.moment.region[2:]), 1)
+        zoom = min(720 / max(key.moment.result.region[2:]), 1)
         return cv2.resize(key.moment.crop(pixels), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
 
     result = key.moment.result
@@ -137,4 +154,4 @@ def _key_row(key: KeyFrame) -> list[Picture]:
     row = [photo(small(key.frame.pixels), f"Frame {key.moment.index}")]
     if key.frame.steered is not None and key.frame.steered.shape == key.frame.pixels.shape:
         row.append(photo(small(key.frame.steered), f"Steered by {key.frame.steer_deg:.0f}°"))
-    return [*row, photo(small(mark_tip(key.enhanced, result)), verdict)]
+    return [*row, photo(small(mark_tip(enhanced, result)), verdict)]

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from scipy import ndimage
 
 from needlesight.core.insertion import Estimate, frame_along
 from needlesight.core.volume import Volume
 from needlesight.report.digest import Digest
-from needlesight.report.page import DOUBTFUL, SEEN, Picture, Section, plot, tidy, write_page
+from needlesight.report.page import DOUBTFUL, SEEN, Picture, Section, new_figure, plot, tidy, write_page
 
 _BACK_MM, _AHEAD_MM, _ASIDE_MM, _PIXEL_MM = 14.0, 5.0, 5.0, 0.1
 _LINE = "#27557d"
@@ -49,7 +48,7 @@ class SpatialReport:
                 Look(estimate, box, beam, needle_mm), self.counts.total() + 1e9 * (estimate.state == "seen")
             )
 
-    def write(self, path: Path, shaft_mm: np.ndarray) -> None:
+    def write(self, path: Path, shaft_mm: np.ndarray, made_with: str) -> None:
         assert self._last is not None
         facts: list[tuple[str, object]] = [
             ("Method", self._method),
@@ -65,10 +64,10 @@ class SpatialReport:
             note = "Orange outlines the voxels classed as needle in the tube; the cross is the estimated tip."
             sections.append(Section("Slices through the tip", [[_slices(look)] for look in self._looks.items], note))
         sections.append(Section("Over time", [[self._series()]]))
-        write_page(path, self._title, facts, sections)
+        write_page(path, self._title, facts, sections, made_with)
 
     def _path(self, shaft_mm: np.ndarray) -> Picture:
-        figure = Figure((8, 5.5), layout="constrained")
+        figure = new_figure((8, 5.5))
         axes = figure.add_subplot(projection="3d")
         axes.plot(*shaft_mm.T, color=_LINE, label="shaft")
         for state, colour in (("seen", SEEN), ("lost", DOUBTFUL)):
@@ -91,7 +90,7 @@ class SpatialReport:
         }
         if self._robot:
             series["twist lag (°)"] = [row.twist_deg for row in rows]
-        figure = Figure((9, 2 * len(series)), layout="constrained")
+        figure = new_figure((9, 2 * len(series)))
         for axes, (label, values) in zip(figure.subplots(len(series), sharex=True), series.items(), strict=True):
             axes.plot(times, values, color=_LINE)
             axes.fill_between(
@@ -123,7 +122,7 @@ def _slices(look: Look) -> Picture:
         (along, ahead, side, "along the needle", "across the beam"),
         (aside, side, beam, "across the beam", "along the beam"),
     )
-    figure = Figure((10, 2.6), layout="constrained")
+    figure = new_figure((10, 2.6))
     panels = figure.subplots(1, 3, width_ratios=[len(plane[0]) for plane in planes])
     for axes, (steps, right, down, right_name, down_name) in zip(panels, planes, strict=True):
         points = estimate.tip_mm + steps[None, :, None] * right + aside[:, None, None] * down

@@ -88,7 +88,8 @@ def draw_needle(canvas: Canvas, needle: Needle, echo: Echo) -> Trace:
     """Draw a needle given in millimetres. Returns the part in view, from the tip backwards."""
     rng = np.random.default_rng(echo.seed)
     # On a logarithmic grey scale an echo still looks bright where its amplitude has halved, so it outruns the tip.
-    overrun = between(rng, 0.7, 1.3) * canvas.optics.lateral * canvas.grid.column_mm * abs(needle.direction[0])
+    beam_widths = between(rng, 0.85, 1.15) * (1.1 + 1.3 * min(echo.diffuse + echo.mirror, 0.7))
+    overrun = beam_widths * canvas.optics.lateral * canvas.grid.column_mm * abs(needle.direction[0])
     back = np.linspace(0, needle.length + overrun, _POINTS)
     end = needle.behind_tip(-overrun)
     x, y = end[0] - back * needle.direction[0], end[1] - back * needle.direction[1]

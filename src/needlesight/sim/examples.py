@@ -10,7 +10,7 @@ from needlesight.core.mapping import Mapping, beams_to_normal, mirrored, scale, 
 from needlesight.core.needle import Needle
 from needlesight.sim.backgrounds import Backgrounds
 from needlesight.sim.noise import Rng, between, blur, chance, log_between, white
-from needlesight.sim.overlay import draw_overlay
+from needlesight.sim.overlay import draw_doppler, draw_overlay
 from needlesight.sim.placement import random_needle
 from needlesight.sim.probe import BeamGrid, Probe
 from needlesight.sim.scene import random_probe, random_scene
@@ -50,7 +50,10 @@ def random_example(rng: Rng, backgrounds: Backgrounds) -> Example:
         scan = scene.scan(needle, steer_deg or 0.0)
         if needle is None or scan.visibility > VISIBLE:
             break
-    image = grid.scan_convert(_process(rng, scan.beams), pixel_to_mm, (model.SIZE, model.SIZE))
+    beams = _process(rng, scan.beams)
+    if steer_deg is None and chance(rng, 0.06):
+        draw_doppler(beams, rng, convex)
+    image = grid.scan_convert(beams, pixel_to_mm, (model.SIZE, model.SIZE))
     example = Example(_record(rng, image), label, chance(rng, 0.25), steer_deg)
     return example.mirrored() if not example.from_left and steer_deg is None and chance(rng, 0.5) else example
 

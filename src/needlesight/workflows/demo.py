@@ -11,14 +11,15 @@ from needlesight.core.frame import Frame
 from needlesight.core.result import Result
 from needlesight.core.staging import staged_folder
 from needlesight.io.images import write_image
+from needlesight.io.run_record import RunRecord
 from needlesight.io.video import VideoWriter
-from needlesight.planar.fusion import enhance
+from needlesight.planar.fusion import DEFAULT_GAIN, enhance
 from needlesight.planar.locator import Locator
 from needlesight.report.marks import mark_tip
 from needlesight.sim.echo import Echo
 from needlesight.sim.scanner import Insertion, SimulatedScanner
 from needlesight.sim.steerable import SteerableInsertion
-from needlesight.workflows.locate import OUTPUTS, write_results
+from needlesight.workflows.results import OUTPUTS, ResultWriter
 from needlesight.workflows.simulate import simulate_volumes
 from needlesight.workflows.track import track
 
@@ -44,9 +45,11 @@ def _steering_demo(out: Path) -> str:
         if result.tip and scanner.truth:
             errors.append(np.linalg.norm(np.subtract(result.tip, scanner.truth.tip)) * scanner.spacing_mm)
     with staged_folder(out, names=(*OUTPUTS, "side-by-side.mp4", "side-by-side.png")) as scratch:
-        write_results(
-            iter(steps), len(steps), locator, scratch, "A simulated needle at 40°, under closed-loop steering"
-        )
+        title = "A simulated needle at 40°, under closed-loop steering"
+        with ResultWriter(scratch, title, DEFAULT_GAIN, video=True, plus=False, stills=False) as writer:
+            for frame, result in steps:
+                writer.add(frame, result)
+        writer.finish(RunRecord("simulation", {"gain": DEFAULT_GAIN}, writer.counts, locator.model_name))
         with VideoWriter(scratch / "side-by-side.mp4") as movie:
             for frame, result in steps:
                 movie.write(_side_by_side(frame, result), frame.time_s)

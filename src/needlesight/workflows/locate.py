@@ -1,85 +1,142 @@
-"""A 2D recording in; `needle.csv`, `enhanced.mp4` and `report.html` out."""
+"""One 2D recording in, its folder of results out."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+import hashlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording
-from needlesight.core.result import Result
+from needlesight.core.needle import Edge, Point
 from needlesight.core.staging import staged_folder
-from needlesight.io import needle_csv
-from needlesight.io.table import table_writer
-from needlesight.planar.fusion import DEFAULT_GAIN, enhance
+from needlesight.io.pairs import alternating, paired
+from needlesight.io.recordings import open_recording
+from needlesight.io.run_record import RunRecord, read_run
+from needlesight.planar.fusion import DEFAULT_GAIN, check_gain
+from needlesight.planar.geometry import Layout
 from needlesight.planar.locator import Locator
-from needlesight.report.marks import mark_tip
-from needlesight.report.planar import PlanarReport
 from needlesight.workflows.progress import counted, progress_bar
+from needlesight.workflows.results import OUTPUTS, ResultWriter
 
-OUTPUTS = ("needle.csv", "enhanced.mp4", "report.html")
+
+@dataclass(frozen=True)
+class LocateSettings:
+    """Everything that decides a recording's results. It can be sent to another process."""
+
+    spacing_mm: Point | None = None
+    probe: Edge | None = None
+    side: Edge | None = None
+    region: tuple[float, ...] | None = None
+    stills: bool = False
+    steered: Path | None = None
+    alternating: Literal["normal-first", "steered-first"] | None = None
+    steer: float | Path | None = None
+    steered_layout: Layout | None = None
+    calibration: Path | None = None
+    model: Path | None = None
+    gain: float = DEFAULT_GAIN
+    video: bool = True
+    plus: bool = False
+
+    def __post_init__(self) -> None:
+        check_gain(self.gain)
+        pairs = (self.steered is not None) + (self.alternating is not None)
+        if pairs != (self.steer is not None) or (self.steered_layout and not pairs):
+            raise InputError("--steer and one of --steered and --alternating go together; --steered-layout needs them")
+
+    @property
+    def files(self) -> list[Path]:
+        return [value for value in vars(self).values() if isinstance(value, Path)]
+
+    def recorded(self) -> dict[str, object]:
+        return {name: value.name if isinstance(value, Path) else value for name, value in asdict(self).items()}
+
+    def locator(self, threads: int | None) -> Locator:
+        return Locator(
+            self.spacing_mm,
+            probe=self.probe,
+            side=self.side,
+            region=self.region,
+            stills=self.stills,
+            steered_layout=self.steered_layout,
+            model=self.model,
+            threads=threads,
+        )
+
+    def open(self, source: Path) -> Recording:
+        recording = open_recording(source, self.calibration)
+        if self.steer is None:
+            return recording
+        if self.steered:
+            return paired(recording, open_recording(self.steered), self.steer)
+        return alternating(recording, self.alternating == "steered-first", self.steer)
 
 
 def locate(
-    recording: Recording,
-    locator: Locator,
-    out: Path,
-    title: str,
-    video: bool = True,
-    gain: float = DEFAULT_GAIN,
-    other_inputs: Sequence[Path] = (),
-) -> Counter[str]:
-    """Returns how many frames were seen, unsure, predicted and without a needle."""
+    source: Path, out: Path, settings: LocateSettings, threads: int | None = None, progress: bool = True
+) -> RunRecord:
+    """A recording that breaks part-way keeps the results of its good frames; the record's `stopped` says why."""
+    locator, recording, title = settings.locator(threads), settings.open(source), source.resolve().name
+    digest, stopped = job_digest(source, settings, locator.model_name), None
 
-    def steps() -> Iterator[tuple[Frame, Result]]:
-        locator.reset()
-        for index, frame in enumerate(recording):
-            try:
-                yield frame, locator.update(frame.pixels, frame.time_s, frame.steered, frame.steer_deg)
-            except InputError as error:
-                raise InputError(f"{title}, frame {index}: {error}") from error
+    def good_frames() -> Iterator[Frame]:
+        nonlocal stopped
+        try:
+            yield from recording
+        except InputError as error:
+            if not writer.count:
+                raise
+            stopped = f"{error}. The results are partial: they stop after frame {writer.count - 1}"
 
-    with staged_folder(out, (*recording.files, *other_inputs), OUTPUTS) as scratch:
-        return write_results(steps(), recording.length, locator, scratch, title, video, gain)
-
-
-def write_results(
-    steps: Iterator[tuple[Frame, Result]],
-    length: int | None,
-    locator: Locator,
-    folder: Path,
-    title: str,
-    video: bool = True,
-    gain: float = DEFAULT_GAIN,
-) -> Counter[str]:
-    report = PlanarReport(title, locator.probe, locator.spacing_mm)
-    with ExitStack() as files, progress_bar() as bar:
-        write_row = files.enter_context(table_writer(folder / "needle.csv", needle_csv.COLUMNS))
-        if video:
-            from needlesight.io.video import VideoWriter
-
-            movie = files.enter_context(VideoWriter(folder / "enhanced.mp4", 2 if locator.stills else 15))
-        for index, (frame, result) in enumerate(counted(bar, steps, title, length)):
-            write_row(needle_csv.result_row(index, result))
-            shown = enhance(frame.pixels, result, gain)
-            assert locator.region is not None
-            report.add(frame, result, locator.region, shown)
-            if video:
-                movie.write(mark_tip(shown, result), frame.time_s)
-    report.write(folder / "report.html")
-    return report.counts
+    with staged_folder(out, (*recording.files, *settings.files), OUTPUTS) as scratch, progress_bar(progress) as bar:
+        with ResultWriter(
+            scratch, title, settings.gain, settings.video, settings.plus, settings.stills, recording.reference
+        ) as writer:
+            for frame in counted(bar, good_frames(), title, recording.length):
+                try:
+                    result = locator.update(frame)
+                except InputError as error:
+                    raise InputError(f"{title}, frame {writer.count}: {error}") from error
+                writer.add(frame, result)
+        if not writer.count:
+            raise InputError(f"{source} holds no frames to search")
+        # The folders above a recording often bear a patient's name.
+        note = stopped and stopped.replace(f"{source.parent}/", "") if source.parent != Path() else stopped
+        record = RunRecord(
+            title,
+            settings.recorded(),
+            writer.counts,
+            locator.model_name,
+            note,
+            recording.reference,
+            input_digest(source),
+            digest,
+        )
+        writer.finish(record)
+    return replace(record, stopped=stopped)
 
 
-def result_folders(inputs: Sequence[Path], out: Path) -> list[Path]:
-    """`out` itself for one input; else a folder each, numbered where names collide in any letter case."""
-    if len(inputs) == 1:
-        return [out]
-    taken: dict[str, Path] = {}
-    for source in inputs:
-        name = stem = (source.resolve().name if source.is_dir() else source.stem) or "input"
-        copy = 1
-        while name.casefold() in taken:
-            copy += 1
-            name = f"{stem}-{copy}"
-        taken[name.casefold()] = out / name
-    return list(taken.values())
+def finished(source: Path, out: Path, settings: LocateSettings, model_name: str) -> RunRecord | None:
+    """The record of whole results that this very job has already left in `out`."""
+    record = read_run(out)
+    needed = ["needle.csv", "report.html", *["enhanced.mp4"] * settings.video, *["enhanced.igs.mha"] * settings.plus]
+    whole = record and not record.stopped and all((out / name).is_file() for name in needed)
+    return record if record and whole and record.job_digest == job_digest(source, settings, model_name) else None
+
+
+def input_digest(source: Path) -> str:
+    return _digest(source.resolve())
+
+
+def job_digest(source: Path, settings: LocateSettings, model_name: str) -> str:
+    """Changes with the settings, the model, the version, and any input file's size or time."""
+    files = [
+        file for path in (source, *settings.files) for file in (sorted(path.iterdir()) if path.is_dir() else [path])
+    ]
+    states = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+    return _digest((input_digest(source), states, settings.recorded(), model_name, RunRecord("", {}, {}).version))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

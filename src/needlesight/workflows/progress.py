@@ -9,11 +9,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 Item = TypeVar("Item")
 
 
-def progress_bar() -> Progress:
+def progress_bar(wanted: bool = True) -> Progress:
     """Shown on a terminal only, so that logs and pipes stay clean."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    return Progress(*columns, console=console, transient=True, disable=not (wanted and console.is_terminal))
 
 
 def counted(bar: Progress, items: Iterable[Item], label: str, total: int | None) -> Iterator[Item]:

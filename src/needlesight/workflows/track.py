@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from needlesight.core.insertion import Estimate, RobotSample, Setup
 from needlesight.core.staging import staged_folder
 from needlesight.core.volume import Volume
 from needlesight.io import track_csv
-from needlesight.io.markups import write_curve
+from needlesight.io.markups import write_markups
+from needlesight.io.run_record import RunRecord
 from needlesight.io.setup import read_setup
 from needlesight.io.table import table_writer
 from needlesight.io.track_csv import RobotLog, TimedTip
@@ -22,7 +24,7 @@ from needlesight.spatial.segmentation import Settings
 from needlesight.spatial.tracker import Tracker
 from needlesight.workflows.progress import counted, progress_bar
 
-OUTPUTS = ("tip.csv", "path.mrk.json", "report.html")
+OUTPUTS = ("tip.csv", "path.mrk.json", "report.html", "run.json")
 _NEAR_MM, _LONGEST_APPROACH_MM = 15.0, 100.0
 
 
@@ -77,8 +79,16 @@ def track(
                 estimate = step(event)
                 write_row(track_csv.estimate_row(estimate))
                 report.add(estimate, measured=not isinstance(event, RobotSample))
-        write_curve(scratch / "path.mrk.json", tracker.path_mm)
-        report.write(scratch / "report.html", tracker.path_mm)
+        write_markups(scratch / "path.mrk.json", [("Curve", "needle", tracker.path_mm)])
+        given: dict[str, object] = {
+            "setup": setup_file.name,
+            "robot": robot_file and robot_file.name,
+            "volume_times": timing,
+        }
+        given |= {"tip_sd_mm": tip_sd_mm} if tip_sd_mm else asdict(tracker.settings)
+        record = RunRecord(source.resolve().name, given, dict(report.counts))
+        record.write(scratch)
+        report.write(scratch / "report.html", tracker.path_mm, record.made_with())
     return report.counts
 
 

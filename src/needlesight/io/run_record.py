@@ -1,0 +1,39 @@
+"""`run.json`: what made a folder's results, and whether they are whole."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+NAME = "run.json"
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """Paths can name patients, so of the input only its last name is kept, with digests to know it by."""
+
+    input: str
+    settings: dict[str, object]
+    counts: dict[str, int]
+    model: str | None = None  # its name and the start of its SHA-256
+    stopped: str | None = None  # why the results are partial
+    reference: str | None = None
+    input_digest: str = ""
+    job_digest: str = ""
+    version: str = field(default_factory=lambda: version("needlesight"))
+
+    def made_with(self) -> str:
+        given = ", ".join(f"{name} {value}" for name, value in self.settings.items() if value not in (None, False))
+        return f"needlesight {self.version}" + (f", model {self.model}" if self.model else "") + f". Settings: {given}."
+
+    def write(self, folder: Path) -> None:
+        entries = {"format": 1, "partial": self.stopped is not None, **asdict(self)}
+        (folder / NAME).write_text(json.dumps(entries, indent=1) + "\n")
+
+
+def read_run(folder: Path) -> RunRecord | None:
+    try:
+        entries = json.loads((folder / NAME).read_bytes())
+        return RunRecord(**{name: entries[name] for name in RunRecord.__dataclass_fields__})
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

@@ -1,0 +1,84 @@
+"""Many recordings in one run: their folders, what is already done, and the index."""
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from needlesight.core.errors import InputError
+from needlesight.core.staging import staged_file
+from needlesight.io.run_record import RunRecord, read_run
+from needlesight.report.index import Entry, write_index
+from needlesight.workflows.locate import LocateSettings, finished, input_digest
+from needlesight.workflows.progress import counted, progress_bar
+from needlesight.workflows.workers import Job, clear_scratch, on_cluster, on_cores
+
+
+def locate_many(
+    sources: Sequence[Path],
+    out: Path,
+    settings: LocateSettings,
+    on_problem: Callable[[str], object],
+    workers: int | None = None,
+    scheduler: str | None = None,
+    threads: int | None = None,
+) -> Counter[str]:
+    """Each recording gets a folder, and `index.html` sums them up. Returns how many ended in each way."""
+    model_name = settings.locator(1).model_name  # a bad setting is refused once, before any job starts
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file; give a folder for the results")
+    folders = _folders(sources, out)
+    entries: dict[Path, Entry] = {}
+    jobs = []
+    for source, folder in folders.items():
+        if source.exists() and (record := finished(source, folder, settings, model_name)):
+            entries[source] = Entry(source.name, "already done", folder.name, record.counts)
+        else:
+            jobs.append(Job(source, folder, settings, threads or 1))
+    outcomes = on_cluster(jobs, scheduler) if scheduler else on_cores(jobs, workers)
+    with progress_bar() as bar, contextlib.closing(outcomes):
+        for job, outcome in counted(bar, outcomes, "Recordings", len(jobs)):
+            problem = outcome if isinstance(outcome, str) else outcome.stopped
+            if problem:
+                on_problem(problem)
+            note = (problem or "").replace(f"{job.source.parent}{os.sep}", "")
+            if isinstance(outcome, str):
+                clear_scratch(job.out)
+                entries[job.source] = Entry(job.source.name, "failed", note=note)
+            else:
+                entries[job.source] = Entry(
+                    job.source.name, "partial" if problem else "done", job.out.name, outcome.counts, note
+                )
+    with staged_file(out / "index.html") as index:
+        write_index(
+            index,
+            [entries[source] for source in folders],
+            RunRecord("", settings.recorded(), {}, model_name).made_with(),
+        )
+    return Counter(entry.status for entry in entries.values())
+
+
+def locate_on_cluster(
+    source: Path, out: Path, settings: LocateSettings, scheduler: str, threads: int | None
+) -> RunRecord:
+    ((_, outcome),) = on_cluster([Job(source, out, settings, threads or 1)], scheduler)
+    if isinstance(outcome, str):
+        raise InputError(outcome)
+    return outcome
+
+
+def _folders(sources: Sequence[Path], out: Path) -> dict[Path, Path]:
+    """Named after their inputs. A name that is shared, now or with earlier results, gets its input's digest too."""
+    unique = {input_digest(source): source.absolute() for source in sources}
+    stems = {
+        key: (path.resolve().name if path.is_dir() else path.stem.removesuffix(".igs")) for key, path in unique.items()
+    }
+    uses = Counter(stem.casefold() for stem in (*stems.values(), "", "index.html"))
+    folders = {}
+    for key, source in unique.items():
+        plain, marked = out / stems[key], out / f"{stems[key]}-{key[:8]}"
+        earlier = read_run(plain)
+        mine = earlier.input_digest == key if earlier else uses[stems[key].casefold()] == 1 and not plain.is_file()
+        folders[source] = plain if mine and not marked.exists() else marked
+    return folders
