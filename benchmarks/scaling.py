@@ -14,7 +14,7 @@ import pydicom
 from pydicom.uid import UltrasoundMultiFrameImageStorage
 
 import needlesight as ns
-from needlesight.io.plus import SequenceWriter
+from needlesight.io.plus_writer import SequenceWriter
 from needlesight.io.video import VideoWriter
 from needlesight.sim.echo import Echo
 from needlesight.sim.probe import Probe

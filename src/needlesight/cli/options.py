@@ -1,13 +1,16 @@
 """Options that several commands share, and the parsing of typed lists."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Option
 
 from needlesight.core.errors import InputError
 from needlesight.core.needle import Edge
+
+if TYPE_CHECKING:
+    from needlesight.spatial.segmentation import Settings
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same simulation.")]
@@ -34,6 +37,19 @@ Calibration = Annotated[Path | None, Option(metavar="FILE.xml", help="A PLUS con
 Gain = Annotated[float, Option(help="How much the needle is brightened, from 1 to 2.")]
 Model = Annotated[Path | None, Option(metavar="FILE", help="A model from `needlesight train`.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads for the network. Default: 2, or 1 in a batch.")]
+Robot = Annotated[
+    Path | None, Option(metavar="robot.csv", help="The robot's log. Leave out for a needle pushed by hand.")
+]
+VolumeTimes = Annotated[
+    str | None, Option(metavar="START,STEP", help="Seconds, for volumes with no times of their own.")
+]
+Method = Annotated[Literal["profile", "paper"], Option(case_sensitive=False, help="How the tip is found in a volume.")]
+TubeRadius = Annotated[float, Option(metavar="MM", help="Of the tube that is classified.")]
+TubeShare = Annotated[float, Option(help="The part of the path, nearest the tip, that the tube keeps.")]
+SphereRadius = Annotated[float, Option(metavar="MM", help="The paper's method: where the tip is sought.")]
+Weights = Annotated[str, Option(metavar="FRONT,BEAM", help="The paper's method: its centroid's weights.")]
+Port = Annotated[int, Option(min=0, max=65535, help="For OpenIGTLink clients.")]
+Host = Annotated[str, Option(metavar="ADDRESS", help="Where to listen. There is no password, so widen it with care.")]
 
 
 def numbers(option: str, text: str, form: str, counts: tuple[int, ...]) -> list[float]:
@@ -55,9 +71,19 @@ def region(text: str | None) -> tuple[float, ...] | None:
     return tuple(numbers("--region", text, "X,Y,WIDTH,HEIGHT", (4,))) if text else None
 
 
-def pair(option: str, text: str, form: str) -> tuple[float, float]:
+def _pair(option: str, text: str, form: str) -> tuple[float, float]:
     first, second = numbers(option, text, form, (2,))
     return first, second
+
+
+def timing(text: str | None) -> tuple[float, float] | None:
+    return _pair("--volume-times", text, "START,STEP") if text else None
+
+
+def tracking(method: Method, tube_radius: float, tube_share: float, sphere_radius: float, weights: str) -> "Settings":
+    from needlesight.spatial.segmentation import Settings
+
+    return Settings(method, tube_radius, tube_share, sphere_radius, _pair("--weights", weights, "FRONT,BEAM"))
 
 
 def absolute(path: Path | None) -> Path | None:

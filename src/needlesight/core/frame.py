@@ -25,6 +25,7 @@ class Frame:
     spacing_mm: Point | None = None
     bounds: Box | None = None  # the ultrasound image lies within these
     probe: Edge | None = None
+    side: Edge | None = None  # that the needle comes from
     valid: bool = True  # False where the source marks the pixels as unusable
     starts_clip: bool = False  # earlier frames are of another recording
     to_reference: np.ndarray | None = None  # 4 × 4, from (x, y, 0, 1) in pixels to millimetres

@@ -73,6 +73,13 @@ class Volume:
         i, j, k = np.clip(np.rint(self.to_index(point_mm)), 0, self.last_index).astype(int)
         return float(self.voxels[k, j, i])
 
+    def plane(self, centre_mm: np.ndarray, columns_mm: np.ndarray, rows_mm: np.ndarray) -> np.ndarray:
+        """An oblique slice: the value at `centre_mm + rows_mm[r] + columns_mm[c]`, or 0 outside."""
+        from scipy.ndimage import map_coordinates  # slow to import
+
+        indices = np.moveaxis(self.to_index(centre_mm + rows_mm[:, None] + columns_mm), -1, 0)[::-1]
+        return map_coordinates(self.voxels, indices, np.float32, order=1)
+
     def around(self, points_mm: np.ndarray, margin_mm: float, dtype: DTypeLike = np.float32) -> "Volume | None":
         """A copy of the box that holds these points and a margin, or None if that misses the volume."""
         cuts = []

@@ -10,6 +10,7 @@ from needlesight.io import images
 from needlesight.io.folders import files_in
 from needlesight.io.transforms import read_calibration
 
+RECORDED_PREFIX = "recording-"  # the parts that `serve --record` writes
 _VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".ts", ".gif")
 _NRRD, _METAIMAGE = (".nrrd", ".nhdr"), (".mha", ".mhd")
 _REFUSED = {
@@ -89,8 +90,8 @@ def _open_folder(folder: Path) -> Recording:
         from needlesight.io import dicom
 
         files, series = dicom.image_files(files)
-    if not files:
-        files = files_in(folder, images.SUFFIXES)
+    parts = [path for path in files_in(folder, (".igs.mhd",)) if path.name.startswith(RECORDED_PREFIX)]
+    files = parts or files or files_in(folder, images.SUFFIXES)
     if not files and recordings_in(folder):
         raise InputError(f"{folder} holds several recordings, not the frames of one; add --each to run them all")
     if not files:
@@ -100,12 +101,12 @@ def _open_folder(folder: Path) -> Recording:
         after_cine = False
         for n, file in enumerate(files):
             part = open_recording(file)
-            cine = bool(series) and part.length != 1
-            apart = cine or after_cine or (bool(series) and series[n] != series[n - 1])
+            cine = bool(parts) or (bool(series) and part.length != 1)
+            apart = cine or after_cine or (not parts and bool(series) and series[n] != series[n - 1])
             for index, frame in enumerate(part):
                 # Each single picture would have the time 0.
                 yield replace(frame, starts_clip=apart and index == 0, time_s=frame.time_s if cine else None)
             after_cine = cine
 
-    paged = series or any(file.suffix.lower().startswith(".tif") for file in files)
+    paged = parts or series or any(file.suffix.lower().startswith(".tif") for file in files)
     return Recording(frames(), None if paged else len(files), tuple(files))

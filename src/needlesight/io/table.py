@@ -112,9 +112,11 @@ def _doubtful_marks(cells: list[str], delimiter: str) -> str:
 
 
 @contextlib.contextmanager
-def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[object]], object]]:
-    """Gives a function that writes one row. None is an empty cell."""
-    with path.open("w", newline="", encoding="utf-8") as file:
+def table_writer(
+    path: Path, columns: Sequence[str], flush: bool = False
+) -> Iterator[Callable[[Iterable[object]], object]]:
+    """Gives a function that writes one row. None is an empty cell. With `flush`, each row goes to disk at once."""
+    with path.open("w", 1 if flush else -1, newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)
         yield writer.writerow

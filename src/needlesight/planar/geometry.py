@@ -31,6 +31,7 @@ class Framing(NamedTuple):
 
     shape: tuple[int, ...]
     probe: Edge
+    side: Edge | None
     spacing_mm: Point | None
     bounds: Box | None
 

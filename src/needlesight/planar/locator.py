@@ -70,20 +70,10 @@ class Locator:
         self.model_name = self._detector.name
         self.reset()
 
-    @property
-    def side(self) -> Edge | None:
-        return self._side
-
-    @side.setter
-    def side(self, side: Edge | None) -> None:
-        _check_choice("side", side, (*get_args(Edge), None))
-        self._side = side
-        self.reset()
-
     def reset(self) -> None:
         """Forget earlier frames."""
         self._geometry: Geometry | None = None
-        self._start_afresh(self._probe or "top")
+        self._start_afresh(self._probe or "top", self._side)
 
     def update(
         self,
@@ -142,18 +132,22 @@ class Locator:
             steer_deg = steer_deg if result.next_steer_deg is None else result.next_steer_deg
             yield frame, result
 
-    def _start_afresh(self, probe: Edge) -> None:
+    def _start_afresh(self, probe: Edge, side: Edge | None) -> None:
         self._memory = Memory()
-        self._heading = Upright(Region(0, 0, 1, 1), probe).heading(self._side) if self._side else 0.0
+        self._heading = Upright(Region(0, 0, 1, 1), probe).heading(side) if side else 0.0
         self._steering = Steering(self._steer_range, self._heading)
 
     def _geometry_of(self, pixels: np.ndarray, frame: Frame) -> Geometry:
         framing = Framing(
-            pixels.shape, self._probe or frame.probe or "top", self._spacing or frame.spacing_mm, frame.bounds
+            pixels.shape,
+            self._probe or frame.probe or "top",
+            self._side or frame.side,
+            self._spacing or frame.spacing_mm,
+            frame.bounds,
         )
         if self._stills or frame.starts_clip or self._geometry is None or not self._geometry.framing.matches(framing):
             self._geometry = Geometry(framing, self._region, self._layout)
-            self._start_afresh(framing.probe)
+            self._start_afresh(framing.probe, framing.side)
         if frame.valid and self._geometry.follow(pixels):
             self._memory = Memory()
         return self._geometry
@@ -169,7 +163,7 @@ class Locator:
     ) -> Result:
         candidates = self._detector.look(sight.image, from_left, steer_deg, self._memory.known_line(sight.to_normal))
         verdict = self._memory.judge(
-            candidates, self._from_wrong_side(candidates, sight), sight.to_normal, nothing.time_s
+            candidates, _from_wrong_side(candidates, sight, geometry.framing.side), sight.to_normal, nothing.time_s
         )
         if verdict.needle is None:
             return replace(nothing, probability=verdict.probability)
@@ -192,12 +186,13 @@ class Locator:
             band_px=max(_BAND * max(upright.size), 2.0),
         )
 
-    def _from_wrong_side(self, candidates: Candidates, sight: Sight) -> np.ndarray:
-        if self._side is None:
-            return np.zeros((len(candidates.lines), 1), bool)
-        directions = candidates.lines[:, 2:] @ sight.to_normal.matrix[:, :2].T
-        # A steep needle may lean a little either way.
-        return (directions @ INWARD[self._side] < -0.25 * np.linalg.norm(directions, axis=1))[:, None]
+
+def _from_wrong_side(candidates: Candidates, sight: Sight, side: Edge | None) -> np.ndarray:
+    if side is None:
+        return np.zeros((len(candidates.lines), 1), bool)
+    directions = candidates.lines[:, 2:] @ sight.to_normal.matrix[:, :2].T
+    # A steep needle may lean a little either way.
+    return (directions @ INWARD[side] < -0.25 * np.linalg.norm(directions, axis=1))[:, None]
 
 
 def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:

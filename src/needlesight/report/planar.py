@@ -1,7 +1,6 @@
 """The report of a 2D recording."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,8 +10,9 @@ import numpy as np
 
 from needlesight.core.frame import Frame
 from needlesight.core.result import Result
+from needlesight.planar.fusion import enhance
+from needlesight.planar.marks import mark_tip
 from needlesight.report.digest import Digest
-from needlesight.report.marks import mark_tip
 from needlesight.report.page import DOUBTFUL, QUIET, SEEN, Picture, Section, new_figure, photo, plot, tidy, write_page
 
 if TYPE_CHECKING:
@@ -45,8 +45,8 @@ class KeyFrame:
 class PlanarReport:
     """Collects a bounded sample of a recording's frames and results."""
 
-    def __init__(self, title: str, enhance: Callable[[np.ndarray, Result], np.ndarray]) -> None:
-        self._title, self._enhance = title, enhance
+    def __init__(self, title: str, gain: float) -> None:
+        self._title, self._gain = title, gain
         self._moments = Digest[Moment](4000)
         self._keys = Digest[KeyFrame](6)
         self._scales: set[tuple[float, float] | None] = set()
@@ -82,7 +82,7 @@ class PlanarReport:
         sections = [
             Section(
                 "Key frames",
-                [_key_row(key, self._enhance(key.frame.pixels, key.moment.result)) for key in self._keys.items],
+                [_key_row(key, enhance(key.frame.pixels, key.moment.result, self._gain)) for key in self._keys.items],
                 note,
             )
         ]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from needlesight.core.insertion import Estimate, frame_along
 from needlesight.core.volume import Volume
@@ -125,9 +124,8 @@ def _slices(look: Look) -> Picture:
     figure = new_figure((10, 2.6))
     panels = figure.subplots(1, 3, width_ratios=[len(plane[0]) for plane in planes])
     for axes, (steps, right, down, right_name, down_name) in zip(panels, planes, strict=True):
-        points = estimate.tip_mm + steps[None, :, None] * right + aside[:, None, None] * down
-        at = np.moveaxis(box.to_index(points), -1, 0)[::-1]
-        grey, needle = (ndimage.map_coordinates(v.astype(np.float32), at, order=1) for v in (box.voxels, classed))
+        place = estimate.tip_mm, np.outer(steps, right), np.outer(aside, down)
+        grey, needle = box.plane(*place), Volume(classed, box.origin, box.axes).plane(*place)
         axes.imshow(
             grey,
             "gray",

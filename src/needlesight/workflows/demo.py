@@ -15,7 +15,7 @@ from needlesight.io.run_record import RunRecord
 from needlesight.io.video import VideoWriter
 from needlesight.planar.fusion import DEFAULT_GAIN, enhance
 from needlesight.planar.locator import Locator
-from needlesight.report.marks import mark_tip
+from needlesight.planar.marks import mark_tip
 from needlesight.sim.echo import Echo
 from needlesight.sim.scanner import Insertion, SimulatedScanner
 from needlesight.sim.steerable import SteerableInsertion

@@ -1,7 +1,6 @@
 """The files of a 2D result, written as the frames come."""
 
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +10,12 @@ from needlesight.core.needle import Point
 from needlesight.core.result import Result
 from needlesight.io import needle_csv, run_record
 from needlesight.io.markups import write_markups
-from needlesight.io.plus import SequenceWriter
+from needlesight.io.plus_writer import SequenceWriter
 from needlesight.io.run_record import RunRecord
 from needlesight.io.table import table_writer
 from needlesight.planar.fusion import enhance
+from needlesight.planar.marks import mark_tip
 from needlesight.report.digest import Digest
-from needlesight.report.marks import mark_tip
 from needlesight.report.planar import PlanarReport
 
 OUTPUTS = (
@@ -38,7 +37,7 @@ class ResultWriter(ExitStack):
     ) -> None:
         super().__init__()
         self._folder, self._gain, self._reference = folder, gain, reference
-        self._report, self._needles = PlanarReport(title, partial(enhance, gain=gain)), Digest[np.ndarray](500)
+        self._report, self._needles = PlanarReport(title, gain), Digest[np.ndarray](500)
         self._last: np.ndarray | None = None
         self._unit = reference or "pixels"
         columns = needle_csv.COLUMNS + (needle_csv.REFERENCE_COLUMNS if reference else ())

@@ -27,3 +27,12 @@ def mark_tip(shown: np.ndarray, result: Result) -> np.ndarray:
         cv2.ellipse(rgb, centre, axes, 0, start, start + 22, colour, thickness, cv2.LINE_AA, _SHIFT)
     corner = (round(result.tip[0] - 24 * unit), round(result.tip[1] + radius + 14 * unit))
     return cv2.putText(rgb, label, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.45 * unit, colour, 1, cv2.LINE_AA)
+
+
+def captioned(shown: np.ndarray, text: str) -> np.ndarray:
+    """Write in a grey frame's corner, in place."""
+    unit = max(shown.shape[1] / 640, 0.6)
+    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.7 * unit, 1)
+    shown[-2 * height :, : width + height] = 0
+    corner = (height // 2, shown.shape[0] - height // 2)
+    return cv2.putText(shown, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.7 * unit, (255,), 1, cv2.LINE_AA)

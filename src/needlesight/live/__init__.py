@@ -1,0 +1,1 @@
+"""Live streams: OpenIGTLink, sources, and the web view."""

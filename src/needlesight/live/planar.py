@@ -1,0 +1,95 @@
+"""Live 2D."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from needlesight.core.frame import Frame
+from needlesight.core.insertion import RobotSample
+from needlesight.core.result import RADIUS_95, Result
+from needlesight.io import needle_csv
+from needlesight.io.recorder import FrameRecorder
+from needlesight.live.bodies import Image, image_message, string_message, transform_message
+from needlesight.live.inbox import Arrival, Inbox
+from needlesight.live.server import Server
+from needlesight.live.session import STALE_S, Controls, Session
+from needlesight.planar.fusion import enhance
+from needlesight.planar.locator import Locator
+from needlesight.planar.marks import captioned, mark_tip
+from needlesight.planar.region import Region
+
+_FROZEN_WITHIN = 2  # grey levels
+
+
+class PlanarSession(Session):
+    def __init__(
+        self, inbox: Inbox, server: Server, controls: Controls, locator: Locator, recorder: FrameRecorder | None
+    ) -> None:
+        super().__init__(inbox, server, controls)
+        self._controls, self._locator, self._recorder = controls, locator, recorder
+        self._result, self._glimpse = Result("none", 0.0), np.empty(0, np.uint8)
+
+    def answer(self, item: Arrival | RobotSample) -> None:
+        assert isinstance(item, Arrival) and isinstance(item.picture, Frame)
+        frame = replace(item.picture, side=self._controls.side)
+        self._result = result = self._locator.update(frame)
+        self.count(item)
+        # A frozen scanner keeps sending its last picture, perhaps beside a running clock.
+        glimpse = np.ascontiguousarray(Region(*result.region).crop(frame.pixels)[::3, ::3])
+        if glimpse.shape != self._glimpse.shape or cv2.norm(glimpse, self._glimpse, cv2.NORM_INF) > _FROZEN_WITHIN:
+            self._glimpse, self.fresh_until = glimpse, item.arrived + STALE_S
+        if self.stale:
+            self.withdraw()
+        else:
+            self._publish(item, frame, result)
+        self.inbox.next_steer_deg = result.next_steer_deg
+        if self._recorder:
+            self._recorder.add(frame, result)
+
+    def withdraw(self) -> None:
+        last, result = self._last, self._result
+        nothing = Result("none", 0.0, result.time_s, region=result.region)
+        self._publish(last, last.picture if last and isinstance(last.picture, Frame) else None, nothing, stale=True)
+
+    def _publish(self, arrival: Arrival | None, frame: Frame | None, result: Result, stale: bool = False) -> None:
+        stamp, gain = arrival.stamp if arrival else 0, self._controls.gain
+        self.server.publish(
+            transform_message("NeedleTip", stamp, _pose(result, arrival.placement) if arrival else None)
+        )
+        if result.next_steer_deg is not None:
+            self.server.publish(string_message("NextSteer", stamp, f"{result.next_steer_deg:.2f}"))
+        row = dict(zip(needle_csv.COLUMNS, needle_csv.result_row(max(self.processed - 1, 0), result), strict=True))
+        row |= {"state": "stale" if stale else result.state, "doubtful": result.doubtful}
+        row["steer_deg"] = frame.steer_deg if frame else None
+        region = Region(*result.region)
+
+        def pictures() -> list[np.ndarray]:
+            return [region.crop(p) for p in (frame.pixels, enhance(frame.pixels, result, gain))] if frame else []
+
+        marks: dict[str, object] = {}
+        if result.needle and result.tip_sd_px:
+            radius = RADIUS_95 * result.tip_sd_px
+            tip = [result.needle.tip[0] - region.x, result.needle.tip[1] - region.y]
+            marks = {"tip": tip, "direction": result.needle.direction, "radius": radius}
+            marks["radius_mm"] = radius * max(result.spacing_mm) if result.spacing_mm else None
+        self.tell(row, stamp, pictures, marks | {"spacing": result.spacing_mm})
+        if arrival and frame and self.server.clients:
+            shown = enhance(frame.pixels, result, gain)
+            if result.present:
+                shown = cv2.cvtColor(mark_tip(shown, result), cv2.COLOR_RGB2GRAY)
+            else:
+                shown = captioned(shown // 2, "STALE: no live image") if stale else captioned(shown, "No needle")
+            image = Image(shown[None, ..., None], arrival.placement, arrival.ras)
+            self.server.publish(image_message("Enhanced", stamp, image))
+
+
+def _pose(result: Result, placement: np.ndarray) -> np.ndarray | None:
+    """In the image's own coordinates and unit, with z along the needle and y out of the image's plane."""
+    if result.needle is None:
+        return None
+    pose = placement @ result.needle.pose()
+    normal = np.cross(placement[:3, 0], placement[:3, 1])
+    y, z = normal / np.linalg.norm(normal), pose[:3, 2] / np.linalg.norm(pose[:3, 2])
+    pose[:3, :3] = np.c_[np.cross(y, z), y, z]
+    return pose

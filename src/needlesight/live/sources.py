@@ -1,0 +1,85 @@
+"""Sources on this machine: a camera, a file at its own pace, and the simulated scanner."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from needlesight.core.errors import InputError, describe
+from needlesight.core.frame import Frame
+from needlesight.core.insertion import RobotSample
+from needlesight.io.depth import to_grey
+from needlesight.live.conventions import local_arrival
+from needlesight.live.inbox import Arrival, Inbox
+
+Item = Arrival | RobotSample
+Source = Callable[[Inbox], None]  # runs in a thread of its own until the inbox closes
+_UNTIMED_STEP_S = 1 / 15
+
+
+def paced(items: Iterable[Item], stop: threading.Event) -> Iterator[Item]:
+    """Each item when its time has come. A clock that runs backwards, as between clips, starts again."""
+    due, last = time.monotonic(), None
+    for n, item in enumerate(items):
+        step = _UNTIMED_STEP_S if item.time_s is None or last is None or item.time_s < last else item.time_s - last
+        # After a hold-up it goes on at the same pace, and does not rush to catch up.
+        due, last = max(due + step * (n > 0), time.monotonic() - 0.5), item.time_s
+        if stop.wait(max(due - time.monotonic(), 0)):
+            return
+        yield replace(item, arrived=time.monotonic()) if isinstance(item, Arrival) else item
+
+
+def file_source(items: Iterable[Item], name: str) -> Source:
+    def run(inbox: Inbox) -> None:
+        inbox.report(f"Playing {name}")
+        try:
+            for item in paced(items, inbox.closed):
+                inbox.put(item)
+            inbox.report(f"{name} has ended")
+        except (InputError, OSError) as error:
+            inbox.report(describe(error))
+
+    return run
+
+
+def camera_source(camera: int | str) -> Source:
+    def run(inbox: Inbox) -> None:
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        while not inbox.closed.is_set():
+            capture = cv2.VideoCapture(camera)
+            capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)
+            while not inbox.closed.is_set() and (read := capture.read())[0]:
+                inbox.report(f"Reading camera {camera}")
+                frame = Frame(to_grey(cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB)), round(time.time(), 6))
+                inbox.put(local_arrival(frame, frame.time_s))
+            capture.release()
+            if not inbox.closed.is_set():
+                inbox.report(f"Waiting for camera {camera}")
+                inbox.closed.wait(0.5)
+
+    return run
+
+
+def simulated_source(inbox: Inbox) -> None:
+    """One insertion after another, each steered by what the locator last asked for."""
+    from needlesight.sim.echo import Echo
+    from needlesight.sim.scanner import Insertion, SimulatedScanner
+
+    def arrivals() -> Iterator[Arrival]:
+        for seed in itertools.count():
+            angle = np.random.default_rng(seed).uniform(20, 42)
+            insertion = Insertion(angle, "right" if seed % 2 else "left", frames=150, reach=0.6)
+            scanner = SimulatedScanner(insertion, seed=seed, echo=Echo())
+            while frame := scanner.acquire(20 if inbox.next_steer_deg is None else inbox.next_steer_deg):
+                frame = replace(frame, time_s=round(time.time(), 6), spacing_mm=(scanner.spacing_mm,) * 2)
+                yield local_arrival(frame, frame.time_s)
+                if inbox.closed.wait(_UNTIMED_STEP_S):
+                    return
+
+    inbox.report("Simulated scanner, under closed-loop steering")
+    for arrival in arrivals():
+        inbox.put(arrival)

@@ -1,0 +1,100 @@
+"""Live 3D."""
+
+import time
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from needlesight.core.insertion import Estimate, RobotSample, Setup, frame_along
+from needlesight.core.volume import Volume
+from needlesight.io import track_csv
+from needlesight.io.recorder import VolumeRecorder
+from needlesight.live.bodies import transform_message
+from needlesight.live.conventions import RAS_TO_LPS
+from needlesight.live.igtl import stamp_of
+from needlesight.live.inbox import Arrival, Inbox
+from needlesight.live.server import Server
+from needlesight.live.session import STALE_S, Session
+from needlesight.spatial.tracker import Tracker
+
+_PIXEL_MM = 0.1
+_ALONG, _ASIDE = np.arange(-24, 12, _PIXEL_MM), np.arange(-14, 14, _PIXEL_MM)
+_SLOWEST_S = 3.0  # between volumes
+
+
+class SpatialSession(Session):
+    """The pose is fresh while the robot, if there is one, reports and the next volume is not overdue."""
+
+    def __init__(
+        self,
+        inbox: Inbox,
+        server: Server,
+        setup: Setup,
+        tracker: Tracker,
+        recorder: VolumeRecorder | None,
+        clock_offset_s: float,
+    ) -> None:
+        super().__init__(inbox, server, None)
+        self._setup, self._tracker, self._recorder = setup, tracker, recorder
+        self._offset_s, self._samples, self._stamp = clock_offset_s, 0, 0
+        self._robot_until, self._volume_until = np.inf, 0.0
+        self._glimpse = np.empty(0)
+        self._sliced: tuple[Volume, Estimate] | None = None
+
+    def answer(self, item: Arrival | RobotSample) -> None:
+        if isinstance(item, RobotSample):
+            self._stamp = stamp_of(item.time_s)
+            item = replace(item, time_s=item.time_s + self._offset_s)
+            estimate = self._tracker.update_robot(**vars(item))
+            self._samples, self._robot_until = self._samples + 1, time.monotonic() + STALE_S
+        else:
+            if (measured := self._measure(item)) is None:
+                return
+            estimate = measured
+        self.fresh_until = min(self._robot_until, self._volume_until)
+        self._publish(None if self.stale else estimate)
+        if self._recorder:
+            self._recorder.add(item if isinstance(item, RobotSample) else item.picture, item.time_s or 0.0, estimate)
+
+    def _measure(self, arrival: Arrival) -> Estimate | None:
+        assert isinstance(arrival.picture, Volume) and arrival.time_s is not None
+        glimpse = arrival.picture.voxels[::4, ::4, ::4].copy()
+        if np.array_equal(glimpse, self._glimpse):  # a frozen scanner's volume would hold the tip back
+            self.inbox.drop(already_received=True)
+            return None
+        estimate = self._tracker.update_volume(arrival.picture, arrival.time_s)
+        gap = min(arrival.arrived - self._last.arrived, _SLOWEST_S) if self._last else _SLOWEST_S
+        self._glimpse, self._volume_until, self._stamp = glimpse, arrival.arrived + gap + STALE_S, arrival.stamp
+        self._sliced = arrival.picture, estimate
+        self.count(arrival)
+        return estimate
+
+    def withdraw(self) -> None:
+        self._publish(None)
+
+    def _publish(self, estimate: Estimate | None) -> None:
+        row: dict[str, object] = dict.fromkeys(track_csv.COLUMNS) | {"state": "stale"}
+        pose: np.ndarray | None = None
+        marks: dict[str, object] = {}
+        if estimate:
+            row = dict(zip(track_csv.COLUMNS, track_csv.estimate_row(estimate), strict=True))
+            marks = {"tip": [-_ALONG[0] / _PIXEL_MM, -_ASIDE[0] / _PIXEL_MM], "direction": [1, 0]}
+            marks = {**marks, "radius": estimate.radius_95_mm / _PIXEL_MM, "radius_mm": estimate.radius_95_mm}
+        if estimate and estimate.state != "lost":
+            pose = np.eye(4)
+            pose[:3] = np.c_[frame_along(estimate.direction, self._setup.bend_direction), estimate.tip_mm]
+            pose = RAS_TO_LPS @ pose if self._last and self._last.ras else pose
+        self.server.publish(transform_message("NeedleTip", self._stamp, pose))
+        self.tell(row | {"robot_samples": self._samples}, self._stamp, self._slices, marks)
+
+    def _slices(self) -> list[np.ndarray]:
+        """Through the tip in the last volume: along the beam, and across it."""
+        if self._sliced is None:
+            return []
+        volume, estimate = self._sliced
+        beam, across, ahead = frame_along(estimate.direction, self._setup.beam_at(estimate.tip_mm)).T
+        planes = np.array(
+            [volume.plane(estimate.tip_mm, np.outer(_ALONG, ahead), np.outer(_ASIDE, down)) for down in (beam, across)]
+        )
+        return [cv2.convertScaleAbs(plane, alpha=255 / max(float(planes.max()), 1e-9)) for plane in planes]
