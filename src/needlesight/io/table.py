@@ -74,7 +74,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         raise InputError(f"{path} has the column {twice[0]} twice")
     kept = []
     for line, cells in records:
-        if not any(cells) or cells[0].startswith("#") or list(map(_name, cells)) == names:
+        if not any(cells) or cells[0].startswith("# ") or list(map(_name, cells)) == names:
             continue
         if any(cells[len(names) :]):
             raise InputError(f"{path}, row {line}: more cells than the header has; is a decimal comma splitting them?")

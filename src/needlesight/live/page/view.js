@@ -63,7 +63,7 @@ async function poll() {
       text("source", next.status.source ?? "");
       if (next.controls && at - editedAt > 1000) {
         form.gain.value = next.controls.gain;
-        form.side.value = next.controls.side ?? "";
+        form.side.value = next.controls.side ?? "either";
         text("gain-value", next.controls.gain.toFixed(2));
       }
       show();
@@ -78,8 +78,8 @@ async function poll() {
 form.addEventListener("input", () => {
   editedAt = performance.now();
   text("gain-value", Number(form.gain.value).toFixed(2));
-  const body = JSON.stringify({ gain: Number(form.gain.value), side: form.side.value || null });
+  const body = JSON.stringify({ gain: Number(form.gain.value), side: form.side.value === "either" ? null : form.side.value || last.controls.side });
   fetch("controls", { method: "POST", headers: { "Content-Type": "application/json" }, body });
 });
-setInterval(() => { if (performance.now() >= freshUntil && document.body.dataset.state !== "stale") show(); }, 20);
+setInterval(() => { if (performance.now() >= freshUntil) show(); }, 50);
 poll();
