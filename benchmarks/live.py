@@ -70,9 +70,7 @@ def latency(rig):
         time.sleep(1)
     took = 1e3 * np.array([rig.answered[stamp] - at for stamp, at in rig.sent.items() if stamp in rig.answered])
     print(f"bare Locator {1e3 * np.median(bare):.2f} ms, so the goal is {2e3 * np.median(bare) + 3:.2f} ms")
-    print(
-        f"frame to tip: median {np.median(took):.2f} ms, 99% {np.percentile(took, 99):.2f} ms, of {len(took)}"
-    )
+    print(f"frame to tip: median {np.median(took):.2f} ms, 99% {np.percentile(took, 99):.2f} ms, of {len(took)}")
     print(f"stale {rig.stale_at - max(rig.sent.values()):.2f} s after the last frame")
 
 

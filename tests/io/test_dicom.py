@@ -139,3 +139,13 @@ def test_real_files_have_the_right_scale_or_none(shared):
         "OBXXXX1A_rle_2frame.dcm": 0.262,
         "gdcm-US-ALOKA-16.dcm": 0.383,
     }
+
+
+def test_a_stream_that_would_abort_the_decoder_is_one_clear_error(tmp_path, capfd):
+    made = pydicom.dcmread(write(tmp_path / "a", STACK[0], rle=True))
+    made.file_meta.TransferSyntaxUID = pydicom.uid.JPEGLosslessSV1
+    made.PixelData = pydicom.encaps.encapsulate([b"\xff\xd8" + STACK.tobytes()])
+    made.save_as(tmp_path / "a")
+    with pytest.raises(ns.InputError, match="damaged"):
+        list(ns.open(tmp_path / "a"))
+    assert capfd.readouterr().err == ""

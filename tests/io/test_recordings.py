@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from needlesight import InputError
-from needlesight.io.recordings import open_recording
+from needlesight.io.recordings import open_recording, recordings_in
 from needlesight.io.video import VideoWriter
 
 
@@ -60,3 +60,28 @@ def test_a_playlist_is_not_followed(tmp_path):
     (tmp_path / "clip.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
     with pytest.raises(InputError, match="not a readable video"):
         open_recording(tmp_path / "clip.mp4")
+
+
+def test_a_darker_frame_of_a_deep_recording_is_not_scaled_up(tmp_path):
+    for name, stack in (("deep", np.full((2, 40, 40), 800, np.uint16)), ("float", np.full((2, 40, 40), 0.5))):
+        stack[0, 0, 0] *= 2.02
+        np.save(tmp_path / name, stack)
+    greys = [[frame.pixels[9, 9] for frame in open_recording(tmp_path / name)] for name in ("deep.npy", "float.npy")]
+    assert greys == [[50, 50], [128, 128]]
+
+
+def test_each_finds_every_recording_and_a_thumbnail_hides_none(tmp_path):
+    for name in (
+        "cd/index.html",
+        "cd/a.dcm",
+        "clips/a.mp4",
+        "clips/a.png",
+        "frames/1.png",
+        "live/recording-001.igs.mhd",
+    ):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("x")
+    found = [path.relative_to(tmp_path).as_posix() for path in recordings_in(tmp_path)]
+    assert found == ["cd/a.dcm", "clips/a.mp4", "clips/a.png", "frames", "live"]
+    with pytest.raises(InputError, match="--each"):
+        open_recording(tmp_path / "clips")

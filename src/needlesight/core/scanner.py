@@ -8,6 +8,8 @@ from typing import Protocol
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame
 
+MAX_STEER_DEG = 60.0
+
 
 @dataclass(frozen=True)
 class SteerRange:
@@ -17,7 +19,7 @@ class SteerRange:
     angles_deg: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < self.limit_deg <= 60:
+        if not 0 < self.limit_deg <= MAX_STEER_DEG:
             raise InputError(f"the steer limit must be above 0 and at most 60 degrees, got {self.limit_deg}")
         if self.angles_deg is not None and not any(abs(angle) <= self.limit_deg for angle in self.angles_deg):
             raise InputError(f"none of the steer angles {self.angles_deg} is within {self.limit_deg} degrees")

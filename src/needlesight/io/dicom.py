@@ -14,17 +14,20 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from pydicom.pixels import apply_color_lut, iter_pixels
+from pydicom.uid import JPEG2000TransferSyntaxes, JPEGBaseline8Bit, JPEGLSTransferSyntaxes, JPEGTransferSyntaxes
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import MIN_SIDE, Box, Frame, Recording, check_size
 from needlesight.core.needle import Point
-from needlesight.io.depth import to_grey
+from needlesight.io.depth import GreyScale
+from needlesight.io.gdcm_process import pictures_from_gdcm
 
 _FLAT, _CENTIMETRES = 1, 3
 _TISSUE, _COLOUR_FLOW = 1, 2
 _VOLUME_CLASS = "1.2.840.10008.5.1.4.1.1.6.2"
 
 logging.getLogger("pydicom").propagate = False
+warnings.filterwarnings("ignore", module="pydicom")  # unlike catch_warnings, this holds across threads
 
 
 @contextlib.contextmanager
@@ -60,7 +63,7 @@ def image_files(paths: list[Path]) -> tuple[list[Path], list[object]]:
 
 
 def open_dicom(path: Path) -> Recording:
-    with _discreet(f"{path} is a damaged DICOM file; export it again"):
+    with _discreet(f"{path} is damaged or has no DICOM file header; export it again"):
         header = _header(path)
         makers = {str(header[tag].value).strip() for tag in header.keys() if tag.is_private_creator}  # noqa: SIM118
         if header.get("SOPClassUID") == _VOLUME_CLASS or "KRETZ_US" in makers:
@@ -76,7 +79,7 @@ def open_dicom(path: Path) -> Recording:
 def _frames(
     path: Path, header: pydicom.Dataset, length: int, bounds: Box | None, spacing: Point | None
 ) -> Iterator[Frame]:
-    pictures, times = iter_pixels(path), _times(header)
+    pictures, times, to_grey = _pictures(path, header), _times(header), GreyScale()
     for index in range(length):
         with _discreet(f"{path} is cut short, damaged or in an unknown encoding at frame {index}; export it again"):
             pixels, time_s = next(pictures), next(times, None)
@@ -85,6 +88,18 @@ def _frames(
             shown = to_grey(pixels)
         inverted = header.PhotometricInterpretation == "MONOCHROME1"
         yield Frame(255 - shown if inverted else shown, time_s, spacing_mm=spacing, bounds=bounds)
+
+
+def _pictures(path: Path, header: pydicom.Dataset) -> Iterator[np.ndarray]:
+    syntax = header.file_meta.TransferSyntaxUID
+    if syntax.is_deflated:  # it cannot be read in part
+        yield from iter_pixels(pydicom.dcmread(path))
+    elif syntax in (*JPEG2000TransferSyntaxes, JPEGBaseline8Bit):
+        yield from iter_pixels(path, decoding_plugin="pillow")
+    elif syntax in (*JPEGTransferSyntaxes, *JPEGLSTransferSyntaxes):
+        yield from pictures_from_gdcm(path)
+    else:
+        yield from iter_pixels(path)
 
 
 def _times(header: pydicom.Dataset) -> Iterator[float]:

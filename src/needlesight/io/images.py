@@ -10,22 +10,24 @@ from PIL import Image, UnidentifiedImageError
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording, check_size
-from needlesight.io.depth import to_grey
+from needlesight.io.depth import GreyScale
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _DAMAGE = (OSError, SyntaxError, TypeError, ValueError, UserWarning)
 
 
-def open_image(path: Path) -> Recording:
+def open_image(path: Path, to_grey: GreyScale | None = None) -> Recording:
     """Pixels as stored, with no turn for EXIF."""
-    return Recording(_pages(path), None if path.suffix.lower().startswith(".tif") else 1, (path,))
+    return Recording(
+        _pages(path, to_grey or GreyScale()), None if path.suffix.lower().startswith(".tif") else 1, (path,)
+    )
 
 
 def read_image(path: Path) -> np.ndarray:
-    return next(_pages(path)).pixels
+    return next(_pages(path, GreyScale())).pixels
 
 
-def _pages(path: Path) -> Iterator[Frame]:
+def _pages(path: Path, to_grey: GreyScale) -> Iterator[Frame]:
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(path)
@@ -33,6 +35,8 @@ def _pages(path: Path) -> Iterator[Frame]:
         raise InputError(f"{path} is not a readable image") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"{path} claims far more pixels than the limit of 8192 a side") from error
+    except _DAMAGE as error:
+        raise InputError(f"{path} cannot be read: it is cut short, damaged or not yours to open") from error
     with image:
         # A JPEG's further pictures are previews, not frames.
         for page in range(1) if image.format == "MPO" else count():

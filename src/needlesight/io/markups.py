@@ -11,13 +11,13 @@ from needlesight.core.errors import InputError
 _SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 
 
-def write_markups(path: Path, markups: Sequence[tuple[str, str, np.ndarray]]) -> None:
+def write_markups(path: Path, markups: Sequence[tuple[str, str, np.ndarray]], system: str = "LPS") -> None:
     """Each is a type, such as Line or Curve, a name, and points that end at the tip."""
     entries = [
         {
             "type": kind,
             "name": name,
-            "coordinateSystem": "LPS",
+            "coordinateSystem": system,
             "locked": True,
             "controlPoints": [
                 {"id": str(n), "label": "tip" * (n == len(points)), "position": point, "positionStatus": "defined"}

@@ -92,5 +92,6 @@ def _series(path: Path, header: _Header) -> Series:
     if len(sizes) == 3:
         return Series(lambda _: Volume(data.map(), origin, axes))
     stamps = [header.get(f"Seq_Frame{n:04d}_Timestamp") for n in range(sizes[3])]
-    times = [float(stamp) if stamp else origin[3] + spacing[3] * n for n, stamp in enumerate(stamps)]
-    return Series(lambda n: Volume(data.item(n), origin[:3], axes), sizes[3], times)
+    times = [float(stamp) for stamp in stamps if stamp] or [origin[3] + spacing[3] * n for n in range(sizes[3])]
+    timed = any(stamps) or (origin[3], spacing[3]) != (0, 1)  # else these are placeholders
+    return Series(lambda n: Volume(data.item(n), origin[:3], axes), sizes[3], times if timed else None)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording, check_size
-from needlesight.io.depth import to_grey
+from needlesight.io.depth import GreyScale
 
 
 def open_npy(path: Path) -> Recording:
@@ -15,7 +16,7 @@ def open_npy(path: Path) -> Recording:
         """Mapped afresh for each frame, so that pages already used leave memory."""
         try:
             array = np.lib.format.open_memmap(path, "r")
-        except ValueError as error:
+        except (ValueError, SyntaxError, TokenError) as error:
             raise InputError(f"{path} is cut short, or is not a NumPy array of numbers; save it again") from error
         one = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
         return np.asarray(array[None] if one else array)
@@ -28,6 +29,7 @@ def open_npy(path: Path) -> Recording:
     check_size(shape[2], shape[1], path)
 
     def frames() -> Iterator[Frame]:
+        to_grey = GreyScale()
         for index in range(shape[0]):
             yield Frame(to_grey(stack()[index]))
 

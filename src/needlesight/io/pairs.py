@@ -7,6 +7,7 @@ from pathlib import Path
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording
+from needlesight.core.scanner import MAX_STEER_DEG
 from needlesight.io.needle_csv import read_steers
 
 
@@ -49,6 +50,11 @@ def _joiner(steer: float | Path, length: int | None) -> Callable[[int, Frame, Fr
             raise InputError(f"{steer} has no steer for frame {index}; frames count from 0")
         return steers[index] if isinstance(steer, Path) else steer
 
+    for steer_deg in steers.values():
+        if abs(steer_deg) > MAX_STEER_DEG:
+            raise InputError(
+                f"{steer} holds a steer of {steer_deg:g}; it must be within {MAX_STEER_DEG:g} degrees either way"
+            )
     for index in range(length or 0):
         steer_of(index)
     return lambda index, one, other: replace(

@@ -12,7 +12,7 @@ import numpy as np
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording, check_size
 from needlesight.core.needle import Edge, Point
-from needlesight.io.depth import to_grey
+from needlesight.io.depth import GreyScale
 from needlesight.io.raw import Stack
 from needlesight.io.transforms import FIELD, Transforms, reachable, valid_transforms
 
@@ -49,10 +49,13 @@ def open_sequence(path: Path, stack: Stack, calibration: Transforms) -> Recordin
     for axis, (flipped, size) in enumerate((("U", columns), ("N", rows))):
         if flipped in orientation:
             to_marked_far[axis, axis], to_marked_far[axis, 3] = -1, size - 1
-    links = [name for own in list(fields.values())[:1] for name in map(FIELD.fullmatch, own) if name]
+    tracked = {name for own in fields.values() for name in own if own.get(f"{name}Status", "OK") == "OK"}
+    links = [name for name in map(FIELD.fullmatch, tracked) if name]
     chains = {**calibration, **{(name[1], name[2]): np.eye(4) for name in links}}
     image = "CroppedImage" if ("Image", "CroppedImage") in chains else "Image"
     reference = next((name for name in ("Reference", "Tracker") if name in reachable(chains, image)), None)
+    fixed = {f"{a}To{b}Transform": " ".join(map(str, m.ravel())) for (a, b), m in calibration.items()}
+    fixed = {name: text for name, text in fixed.items() if FIELD.fullmatch(name)}
     data = stack.open()
 
     steered = {index for index, own in fields.items() if "SteerDeg" in own}
@@ -61,7 +64,7 @@ def open_sequence(path: Path, stack: Stack, calibration: Transforms) -> Recordin
     box = re.fullmatch(r"(\d+) (\d+) (\d+) (\d+)", about.get("ultrasoundbounds", ""))
 
     def frames() -> Iterator[Frame]:
-        spacing = stack.spacing_mm
+        spacing, to_grey = stack.spacing_mm, GreyScale()
         for index in (n for n in range(length) if n not in steered):
             own = fields.pop(index, {})
             try:
@@ -81,8 +84,8 @@ def open_sequence(path: Path, stack: Stack, calibration: Transforms) -> Recordin
                 probe=edge or ("bottom" if "N" in orientation else "top"),
                 side=side,
                 valid=own.get("ImageStatus", own.get("Status", "OK")) == "OK",
-                to_reference=to[reference] @ to_marked_far if reference in to else None,
-                tracking={**own, ORIENTATION: orientation},
+                to_reference=to[reference] @ to_marked_far if reference in to and _spacing(to) else None,
+                tracking={**fixed, **own, ORIENTATION: orientation},
             )
 
     return Recording(frames(), length - len(steered), (path,), reference)

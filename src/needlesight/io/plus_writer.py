@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -27,7 +28,8 @@ def _header(first: Frame, count: int, **extra: object) -> bytes:
         "CompressedData": False,
         "DimSize": f"{columns} {rows} {count:<10}",
         "Kinds": "domain domain list",
-        "ElementSpacing": "1 1 1",
+        # Where there is a calibration, the scale is in that.
+        "ElementSpacing": "{!r} {!r} 1".format(*(first.to_reference is None and first.spacing_mm) or (1, 1)),
         "ElementType": "MET_UCHAR",
         ORIENTATION: first.tracking.get(ORIENTATION, "MN" if first.probe == "bottom" else "MF"),
         "UltrasoundImageType": "BRIGHTNESS",
@@ -50,7 +52,7 @@ class SequenceWriter:
         self._fields, self._pixels = (tempfile.TemporaryFile(dir=path.parent) for _ in range(2))  # noqa: SIM115
 
     def write(self, pixels: np.ndarray, frame: Frame, result: Result) -> None:
-        self._first = self._first or frame
+        self._first = self._first or replace(frame, spacing_mm=result.spacing_mm)
         if pixels.shape != self._first.pixels.shape:
             raise InputError(
                 f"a PLUS sequence needs frames of one size; frame {self._count} differs, so leave out --plus"
@@ -96,7 +98,6 @@ class GrowingSequence(ExitStack):
         self._text, self._pixels = (self.enter_context(file.open("xb", buffering=0)) for file in (path, data))
         self._first, self._count, self._last_line = first, 0, f"ElementDataFile = {data.name}\n".encode()
         self._extra = {
-            "ElementSpacing": "{!r} {!r} 1".format(*first.spacing_mm or (1, 1)),
             "UltrasoundProbeEdge": first.probe,
             "UltrasoundNeedleSide": first.side,
             "UltrasoundBounds": " ".join(map(str, first.bounds or ())) or None,

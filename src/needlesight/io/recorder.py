@@ -40,7 +40,7 @@ class FrameRecorder(ExitStack):
             self._open_part.close()
             self._kind, self._parts = kind, self._parts + 1
             path = self._folder / f"{RECORDED_PREFIX}{self._parts:03d}.igs.mhd"
-            first = replace(frame, spacing_mm=result.spacing_mm, probe=result.probe)
+            first = replace(frame, spacing_mm=result.spacing_mm, probe=result.probe, to_reference=None)
             self._sequence = self._open_part.enter_context(GrowingSequence(path, first))
         self._sequence.write(frame)
         self._write_row(needle_csv.result_row(self._count, result))

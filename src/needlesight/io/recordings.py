@@ -1,5 +1,6 @@
 """Opening whatever the user points at as frames. Each format's library is imported only when it is needed."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -7,12 +8,15 @@ from pathlib import Path
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording
 from needlesight.io import images
+from needlesight.io.depth import GreyScale
 from needlesight.io.folders import files_in
+from needlesight.io.run_record import read_run
 from needlesight.io.transforms import read_calibration
 
 RECORDED_PREFIX = "recording-"  # the parts that `serve --record` writes
 _VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".ts", ".gif")
 _NRRD, _METAIMAGE = (".nrrd", ".nhdr"), (".mha", ".mhd")
+_CLIPS = (*_VIDEOS, *_NRRD, *_METAIMAGE, ".npy")
 _REFUSED = {
     (
         ".vol",
@@ -64,21 +68,37 @@ def open_recording(path: str | Path, calibration: str | Path | None = None) -> R
 
 
 def recordings_in(folder: Path) -> list[Path]:
-    """Every recording below a folder: each video, sequence or DICOM file, and each subfolder of images."""
-    own = (*_VIDEOS, *_NRRD, *_METAIMAGE, *images.SUFFIXES, ".npy")
-    found = [path for path in files_in(folder) if path.name.lower().endswith(own) or _is_dicom(path)]
-    for inner in sorted(
-        path for path in folder.iterdir() if path.is_dir() and path.name[0] != "." and not path.is_symlink()
-    ):
-        if not (inner / "run.json").exists() and not (inner / "index.html").exists():  # earlier results
-            below = recordings_in(inner)
-            stills = [path for path in below if path.parent == inner and path.suffix.lower() in images.SUFFIXES]
-            found += [inner] if below and stills == below else below
+    """Every recording in or below a folder: each video, sequence, DICOM file or image, and each subfolder of images."""
+    if _recorded_parts(folder):
+        return [folder]
+    found = [
+        path for path in files_in(folder) if path.name.lower().endswith(_CLIPS + images.SUFFIXES) or _is_dicom(path)
+    ]
+    for inner in sorted(folder.iterdir()):
+        if (
+            inner.is_dir()
+            and inner.name[0] != "."
+            and inner.resolve() not in (folder.resolve(), *folder.resolve().parents)
+        ):
+            try:
+                below = (
+                    [] if read_run(inner) and (inner / "report.html").exists() else recordings_in(inner)
+                )  # our results
+            except OSError:
+                below = [inner]  # to fail by name, alone
+            frames = all(path.parent == inner and path.suffix.lower() in images.SUFFIXES for path in below)
+            found += [inner] if below and frames else below
     return found
 
 
+def _recorded_parts(folder: Path) -> list[Path]:
+    return [path for path in files_in(folder, (".igs.mhd",)) if path.name.startswith(RECORDED_PREFIX)]
+
+
 def _is_dicom(path: Path) -> bool:
-    """By content, since these files often have no extension. A DICOMDIR is only an index."""
+    """By content too, since these files often have no extension. A DICOMDIR is only an index."""
+    if path.suffix.lower() == ".dcm" or not os.access(path, os.R_OK):
+        return path.suffix.lower() in (".dcm", "")
     with path.open("rb") as file:
         return file.read(132)[128:] == b"DICM" and path.name.upper() != "DICOMDIR"
 
@@ -90,17 +110,19 @@ def _open_folder(folder: Path) -> Recording:
         from needlesight.io import dicom
 
         files, series = dicom.image_files(files)
-    parts = [path for path in files_in(folder, (".igs.mhd",)) if path.name.startswith(RECORDED_PREFIX)]
+    parts = _recorded_parts(folder)
     files = parts or files or files_in(folder, images.SUFFIXES)
-    if not files and recordings_in(folder):
+    # A picture or two beside clips are their thumbnails.
+    outnumbered = not parts and not series and 0 < len(files) <= len(files_in(folder, _CLIPS))
+    if outnumbered or (not files and recordings_in(folder)):
         raise InputError(f"{folder} holds several recordings, not the frames of one; add --each to run them all")
     if not files:
         raise InputError(f"{folder} holds no images or DICOM files")
 
     def frames() -> Iterator[Frame]:
-        after_cine = False
+        after_cine, to_grey = False, GreyScale()
         for n, file in enumerate(files):
-            part = open_recording(file)
+            part = open_recording(file) if parts or series else images.open_image(file, to_grey)
             cine = bool(parts) or (bool(series) and part.length != 1)
             apart = cine or after_cine or (not parts and bool(series) and series[n] != series[n - 1])
             for index, frame in enumerate(part):

@@ -33,7 +33,7 @@ def read_setup(path: str | Path) -> Setup:
     """Files that it names are found from its own folder."""
     path = Path(path)
     try:
-        entries = tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+        entries = _entries(path)
         if len(lowered := {key.lower(): value for key, value in entries.items()}) < len(entries):
             raise InputError("a setting is given twice")
         return _setup(_File.model_validate(lowered), path.parent)
@@ -43,6 +43,15 @@ def read_setup(path: str | Path) -> Setup:
         raise InputError(f"{path}: {first['loc'][0]}: {problem}") from error
     except (tomllib.TOMLDecodeError, InputError) as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def files_of_setup(path: Path) -> list[Path]:
+    """A valid set-up and the files that it names."""
+    return [path, *(path.parent / value for value in _entries(path).values() if isinstance(value, str))]
+
+
+def _entries(path: Path) -> dict[str, object]:
+    return tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
 
 
 def _setup(given: _File, folder: Path) -> Setup:

@@ -53,7 +53,7 @@ def read_robot(path: Path, clock_offset_s: float = 0.0) -> RobotLog:
             raise row.error(str(error)) from error
     rolls = np.array([sample.rotation_deg for sample in samples], float)
     jumps = np.flatnonzero(np.abs(np.diff(rolls)) > 300)
-    if len(jumps) and np.nanmax(rolls) - np.nanmin(rolls) < 360 and np.nanmedian(np.abs(np.diff(rolls))) > 0.5:
+    if len(jumps) and np.nanmax(rolls) - np.nanmin(rolls) <= 360 and not np.isin(rolls, (0, 360)).all():
         raise rows[jumps[0] + 1].error("rotation_deg wraps round here; it must be cumulative")
     return RobotLog(samples, rows[0], rows[-1])
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Self, cast
 
 import av
 import cv2
@@ -12,7 +12,7 @@ import numpy as np
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording, check_size
-from needlesight.io.depth import to_grey
+from needlesight.io.depth import GreyScale
 
 _TICKS = 90_000  # per second
 # A playlist or a concat script could name other files or hosts, so only plain containers are opened.
@@ -38,13 +38,17 @@ def _frames(container: av.container.InputContainer, path: Path) -> Iterator[Fram
     with container:
         stream = container.streams.video[0]
         stream.thread_type = "SLICE"  # frame threads swallow decoding errors
-        count, packets, end_s = 0, 0, 0.0
+        count, packets, end_s, any_end_s = 0, 0, 0.0, 0.0
         try:
-            for packet in container.demux(stream):
+            for packet in container.demux():
+                if packet.pts is not None and packet.time_base:
+                    any_end_s = max(any_end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                if packet.stream.index != stream.index:
+                    continue
                 if packet.is_corrupt:
                     raise InputError(f"{path} is cut short or damaged after {count} frames")
                 packets += packet.size > 0
-                for picture in stream.decode(packet):
+                for picture in stream.decode(cast("av.Packet[av.VideoStream]", packet)):
                     count, end_s = count + 1, max(end_s, picture.time or 0.0)
                     yield Frame(_grey(picture), picture.time)
         except av.FFmpegError as error:
@@ -56,7 +60,7 @@ def _frames(container: av.container.InputContainer, path: Path) -> Iterator[Fram
         if stream.frames:
             short = packets < stream.frames and end_s < (stream.frames - 1.5) / rate
         else:
-            short = len(container.streams) == 1 and end_s < 0.9 * (container.duration or 0) / av.time_base - 2 / rate
+            short = 0 < any_end_s < (container.duration or 0) / av.time_base - max(2 / rate, 0.15)
         if short:
             raise InputError(f"{path} is cut short: it ends after {count} frames")
 
@@ -64,7 +68,7 @@ def _frames(container: av.container.InputContainer, path: Path) -> Iterator[Fram
 def _grey(picture: av.VideoFrame) -> np.ndarray:
     """RGB goes through the same formula as every other container's."""
     coloured = picture.format.is_rgb or picture.format.has_palette
-    return to_grey(picture.to_ndarray(format="rgb24")) if coloured else picture.to_ndarray(format="gray")
+    return GreyScale()(picture.to_ndarray(format="rgb24")) if coloured else picture.to_ndarray(format="gray")
 
 
 class VideoWriter:

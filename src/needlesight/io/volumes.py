@@ -67,7 +67,7 @@ def open_volumes(
     times = None
     if path.is_dir():
         files = files_in(path, SUFFIXES)
-        beside = [p for p in (path / "volumes.csv", path.resolve().with_suffix(".csv")) if p.is_file()]
+        beside = [p for p in (path / "volumes.csv", Path(f"{path.resolve()}.csv")) if p.is_file()]
         if beside and not timing:
             return _listed(beside[0])
         if not files:

@@ -9,7 +9,7 @@ from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame
 from needlesight.core.insertion import RobotSample
 from needlesight.core.volume import Volume
-from needlesight.io.depth import to_grey
+from needlesight.io.depth import GreyScale
 from needlesight.live.bodies import Image, image_message, read_image, read_string, string_message
 from needlesight.live.igtl import Message, ProtocolError, stamp_of
 from needlesight.live.inbox import Arrival
@@ -29,7 +29,7 @@ def local_arrival(picture: Frame | Volume, time_s: float | None) -> Arrival:
     return Arrival(picture, time_s, stamp_of(time_s), placement)
 
 
-def frame_arrival(message: Message, image: Image) -> Arrival:
+def frame_arrival(message: Message, image: Image, to_grey: GreyScale) -> Arrival:
     x_mm, y_mm = np.linalg.norm(image.placement[:3, :2], axis=0).round(6).tolist()
     if np.linalg.norm(np.cross(*image.placement[:3, :2].T)) < 1e-9:
         raise InputError("the image has no valid position")
@@ -44,7 +44,7 @@ def volume_arrival(message: Message, image: Image) -> Arrival:
     return Arrival(volume, message.time_s or 0.0, message.stamp, image.placement, image.ras)
 
 
-def read_steered(message: Message) -> tuple[np.ndarray, float]:
+def read_steered(message: Message, to_grey: GreyScale) -> tuple[np.ndarray, float]:
     try:
         steer_deg = float(message.metadata.get("SteerDeg") or message.name.removeprefix(STEERED).lstrip("_"))
     except ValueError:

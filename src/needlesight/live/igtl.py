@@ -57,7 +57,8 @@ class Message:
 
 
 def stamp_of(time_s: float | None) -> int:
-    return min(max(round((time_s or 0) * _TICKS), 0), 2**64 - 1)
+    """A stamp of 0 means no time, so the time 0 is sent as one tick."""
+    return 0 if time_s is None else min(max(round(time_s * _TICKS), 1), 2**64 - 1)
 
 
 def receive(connection: socket.socket, largest: int) -> Message:

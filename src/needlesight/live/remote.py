@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame
+from needlesight.io.depth import GreyScale
 from needlesight.live import conventions
 from needlesight.live.bodies import read_image
 from needlesight.live.igtl import Message, ProtocolError, receive
 from needlesight.live.inbox import Arrival, Inbox
 
 LARGEST_MESSAGE = 512 * 1024**2
-_RETRY_S, _SILENCE_S, _PATIENCE_S, _PAIRS_FOR_S = 0.25, 5.0, 2.0, 1.0
+_RETRY_S, _SILENCE_S, _PATIENCE_S, _UNPAIRED = 0.25, 5.0, 2.0, 3
 
 
 class RemoteSource:
@@ -26,7 +27,7 @@ class RemoteSource:
         while not inbox.closed.is_set():
             self._chosen, self._names = self._device, dict[str, bool]()  # whether each name is a fitting image
             self._held: Arrival | None = None  # a normal frame that waits for its steered one
-            self._pairs_until = 0.0
+            self._may_hold, self._to_grey = 0, GreyScale()  # how many more frames may wait for a partner
             try:
                 with socket.create_connection(self._address, timeout=_SILENCE_S) as connection:
                     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -71,9 +72,11 @@ class RemoteSource:
         if message.kind == "STRING" and message.name == conventions.ROBOT and self._volumes:
             inbox.put(conventions.read_robot(message))
         elif message.kind == "IMAGE" and message.name.startswith(conventions.STEERED) and not self._volumes:
-            self._pairs_until, held, self._held = time.monotonic() + _PAIRS_FOR_S, self._held, None
-            steered, steer_deg = conventions.read_steered(message)
-            if held and isinstance(held.picture, Frame):
+            self._may_hold, held, self._held = _UNPAIRED, self._held, None
+            steered, steer_deg = conventions.read_steered(message, self._to_grey)
+            if held and message.stamp < held.stamp:  # the partner of an earlier frame
+                self._held = held
+            elif held and isinstance(held.picture, Frame):
                 inbox.put(replace(held, picture=replace(held.picture, steered=steered, steer_deg=steer_deg)))
         elif message.kind == "IMAGE":
             image = read_image(message)
@@ -84,9 +87,12 @@ class RemoteSource:
                 self._names[f"{message.name} (IMAGE)"] = True
             if message.name != self._chosen:
                 return
-            arrival = (conventions.volume_arrival if self._volumes else conventions.frame_arrival)(message, image)
+            if self._volumes:
+                inbox.put(conventions.volume_arrival(message, image))
+                return
+            arrival = conventions.frame_arrival(message, image, self._to_grey)
             if self._held:
                 inbox.drop()
-            self._held = arrival if time.monotonic() < self._pairs_until else None
+            self._held, self._may_hold = arrival if self._may_hold else None, max(self._may_hold - 1, 0)
             if not self._held:
                 inbox.put(arrival)

@@ -12,7 +12,6 @@ import numpy as np
 from needlesight.core.errors import InputError, describe
 from needlesight.core.frame import Frame
 from needlesight.core.insertion import RobotSample
-from needlesight.io.depth import to_grey
 from needlesight.live.conventions import local_arrival
 from needlesight.live.inbox import Arrival, Inbox
 
@@ -24,10 +23,10 @@ _UNTIMED_STEP_S = 1 / 15
 def paced(items: Iterable[Item], stop: threading.Event) -> Iterator[Item]:
     """Each item when its time has come. A clock that runs backwards, as between clips, starts again."""
     due, last = time.monotonic(), None
-    for n, item in enumerate(items):
+    for item in items:
         step = _UNTIMED_STEP_S if item.time_s is None or last is None or item.time_s < last else item.time_s - last
         # After a hold-up it goes on at the same pace, and does not rush to catch up.
-        due, last = max(due + step * (n > 0), time.monotonic() - 0.5), item.time_s
+        due, last = max(due + step, time.monotonic() - 0.5), item.time_s
         if stop.wait(max(due - time.monotonic(), 0)):
             return
         yield replace(item, arrived=time.monotonic()) if isinstance(item, Arrival) else item
@@ -46,7 +45,7 @@ def file_source(items: Iterable[Item], name: str) -> Source:
     return run
 
 
-def camera_source(camera: int | str) -> Source:
+def camera_source(camera: int | str, spacing_mm: tuple[float, float] | None = None) -> Source:
     def run(inbox: Inbox) -> None:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
         while not inbox.closed.is_set():
@@ -54,7 +53,7 @@ def camera_source(camera: int | str) -> Source:
             capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)
             while not inbox.closed.is_set() and (read := capture.read())[0]:
                 inbox.report(f"Reading camera {camera}")
-                frame = Frame(to_grey(cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB)), round(time.time(), 6))
+                frame = Frame(cv2.cvtColor(read[1], cv2.COLOR_BGR2GRAY), round(time.time(), 6), spacing_mm=spacing_mm)
                 inbox.put(local_arrival(frame, frame.time_s))
             capture.release()
             if not inbox.closed.is_set():

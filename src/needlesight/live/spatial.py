@@ -1,6 +1,8 @@
 """Live 3D."""
 
 import time
+import zlib
+from collections.abc import Callable
 from dataclasses import replace
 
 import cv2
@@ -20,6 +22,7 @@ from needlesight.spatial.tracker import Tracker
 
 _PIXEL_MM = 0.1
 _ALONG, _ASIDE = np.arange(-24, 12, _PIXEL_MM), np.arange(-14, 14, _PIXEL_MM)
+_CLOCK_SLIP_S = 0.5
 _SLOWEST_S = 3.0  # between volumes
 
 
@@ -31,18 +34,23 @@ class SpatialSession(Session):
         inbox: Inbox,
         server: Server,
         setup: Setup,
-        tracker: Tracker,
+        new_tracker: Callable[[], Tracker],
         recorder: VolumeRecorder | None,
         clock_offset_s: float,
     ) -> None:
         super().__init__(inbox, server, None)
-        self._setup, self._tracker, self._recorder = setup, tracker, recorder
+        self._setup, self._tracker, self._recorder = setup, new_tracker(), recorder
+        self._new_tracker, self._latest = new_tracker, dict[type, float]()
         self._offset_s, self._samples, self._stamp = clock_offset_s, 0, 0
         self._robot_until, self._volume_until = np.inf, 0.0
-        self._glimpse = np.empty(0)
+        self._checksum = -1
         self._sliced: tuple[Volume, Estimate] | None = None
 
     def answer(self, item: Arrival | RobotSample) -> None:
+        if (item.time_s or 0.0) < self._latest.get(type(item), 0.0) - _CLOCK_SLIP_S:
+            self.inbox.report("The source's clock went back, so tracking starts again from the set-up")
+            self._tracker, self._latest, self._checksum = self._new_tracker(), {}, -1
+        self._latest[type(item)] = item.time_s or 0.0
         if isinstance(item, RobotSample):
             self._stamp = stamp_of(item.time_s)
             item = replace(item, time_s=item.time_s + self._offset_s)
@@ -59,13 +67,13 @@ class SpatialSession(Session):
 
     def _measure(self, arrival: Arrival) -> Estimate | None:
         assert isinstance(arrival.picture, Volume) and arrival.time_s is not None
-        glimpse = arrival.picture.voxels[::4, ::4, ::4].copy()
-        if np.array_equal(glimpse, self._glimpse):  # a frozen scanner's volume would hold the tip back
+        checksum = zlib.crc32(np.ascontiguousarray(arrival.picture.voxels).data)
+        if checksum == self._checksum:  # a frozen scanner's volume would hold the tip back
             self.inbox.drop(already_received=True)
             return None
         estimate = self._tracker.update_volume(arrival.picture, arrival.time_s)
         gap = min(arrival.arrived - self._last.arrived, _SLOWEST_S) if self._last else _SLOWEST_S
-        self._glimpse, self._volume_until, self._stamp = glimpse, arrival.arrived + gap + STALE_S, arrival.stamp
+        self._checksum, self._volume_until, self._stamp = checksum, arrival.arrived + gap + STALE_S, arrival.stamp
         self._sliced = arrival.picture, estimate
         self.count(arrival)
         return estimate

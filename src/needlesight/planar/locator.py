@@ -12,7 +12,7 @@ from needlesight.core.frame import MIN_SIDE, Frame, grey
 from needlesight.core.mapping import scale
 from needlesight.core.needle import Edge, Point
 from needlesight.core.result import Result
-from needlesight.core.scanner import Scanner, SteerRange
+from needlesight.core.scanner import MAX_STEER_DEG, Scanner, SteerRange
 from needlesight.planar.decoding import Candidates
 from needlesight.planar.detector import Detector
 from needlesight.planar.fusion import steered_band
@@ -22,7 +22,6 @@ from needlesight.planar.region import Region
 from needlesight.planar.steering import Steering
 from needlesight.planar.view import INWARD, Upright
 
-MAX_STEER_DEG = 60.0
 _BEYOND_DOUBT = 0.85
 _BAND = 0.016  # half the brightened band, as a share of the image: about 0.6 mm on a linear probe
 

@@ -49,7 +49,9 @@ def random_example(rng: Rng, backgrounds: Backgrounds) -> Example:
             scene = replace(scene, target_mm=(needle or random_needle(rng, grid)).tip)
         if needle and not convex and steer_deg is None and abs(needle.angle_deg) < 17 and chance(rng, 0.4):
             # A flat needle is a bright mirror, and so long that its far end is often out of the plane.
-            look = replace(scene.echo, mirror=between(rng, 0.2, 0.6), aperture_deg=20, entry_fade=between(rng, 0.25, 0.6))
+            look = replace(
+                scene.echo, mirror=between(rng, 0.2, 0.6), aperture_deg=20, entry_fade=between(rng, 0.25, 0.6)
+            )
             scene = replace(scene, echo=look)
         scan = scene.scan(needle, steer_deg or 0.0)
         if needle is None or scan.visibility > VISIBLE:

@@ -10,7 +10,7 @@ from needlesight.core.errors import InputError
 from needlesight.core.staging import staged_file
 from needlesight.io.run_record import RunRecord, read_run
 from needlesight.report.index import Entry, write_index
-from needlesight.workflows.locate import LocateSettings, finished, input_digest
+from needlesight.workflows.locate import LocateSettings, finished, input_digest, without_folders
 from needlesight.workflows.progress import counted, progress_bar
 from needlesight.workflows.workers import Job, clear_scratch, on_cluster, on_cores
 
@@ -29,11 +29,14 @@ def locate_many(
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; give a folder for the results")
     folders = _folders(sources, out)
+    # Enough of each path to tell the inputs apart, and no more.
+    common = os.path.commonpath([source.parent for source in folders])
+    names = {source: os.path.relpath(source, common) for source in folders}
     entries: dict[Path, Entry] = {}
     jobs = []
     for source, folder in folders.items():
-        if source.exists() and (record := finished(source, folder, settings, model_name)):
-            entries[source] = Entry(source.name, "already done", folder.name, record.counts)
+        if os.access(source, os.R_OK) and (record := finished(source, folder, settings, model_name)):
+            entries[source] = Entry(names[source], "already done", folder.name, record.counts)
         else:
             jobs.append(Job(source, folder, settings, threads or 1))
     outcomes = on_cluster(jobs, scheduler) if scheduler else on_cores(jobs, workers)
@@ -42,13 +45,13 @@ def locate_many(
             problem = outcome if isinstance(outcome, str) else outcome.stopped
             if problem:
                 on_problem(problem)
-            note = (problem or "").replace(f"{job.source.parent}{os.sep}", "")
+            note = without_folders(problem or "", (job.source, *settings.files))
             if isinstance(outcome, str):
                 clear_scratch(job.out)
-                entries[job.source] = Entry(job.source.name, "failed", note=note)
+                entries[job.source] = Entry(names[job.source], "failed", note=note)
             else:
                 entries[job.source] = Entry(
-                    job.source.name, "partial" if problem else "done", job.out.name, outcome.counts, note
+                    names[job.source], "partial" if problem else "done", job.out.name, outcome.counts, note
                 )
     with staged_file(out / "index.html") as index:
         write_index(

@@ -1,12 +1,13 @@
 """One 2D recording in, its folder of results out."""
 
 import hashlib
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from needlesight.core.errors import InputError
+from needlesight.core.errors import InputError, describe
 from needlesight.core.frame import Frame, Recording
 from needlesight.core.needle import Edge, Point
 from needlesight.core.staging import staged_folder
@@ -84,10 +85,10 @@ def locate(
         nonlocal stopped
         try:
             yield from recording
-        except InputError as error:
+        except (InputError, OSError) as error:
             if not writer.count:
                 raise
-            stopped = f"{error}. The results are partial: they stop after frame {writer.count - 1}"
+            stopped = f"{describe(error)}. The results are partial: they stop after frame {writer.count - 1}"
 
     with staged_folder(out, (*recording.files, *settings.files), OUTPUTS) as scratch, progress_bar(progress) as bar:
         with ResultWriter(
@@ -101,8 +102,7 @@ def locate(
                 writer.add(frame, result)
         if not writer.count:
             raise InputError(f"{source} holds no frames to search")
-        # The folders above a recording often bear a patient's name.
-        note = stopped and stopped.replace(f"{source.parent}/", "") if source.parent != Path() else stopped
+        note = stopped and without_folders(stopped, (source, *settings.files))
         record = RunRecord(
             title,
             settings.recorded(),
@@ -123,6 +123,13 @@ def finished(source: Path, out: Path, settings: LocateSettings, model_name: str)
     needed = ["needle.csv", "report.html", *["enhanced.mp4"] * settings.video, *["enhanced.igs.mha"] * settings.plus]
     whole = record and not record.stopped and all((out / name).is_file() for name in needed)
     return record if record and whole and record.job_digest == job_digest(source, settings, model_name) else None
+
+
+def without_folders(message: str, paths: Iterable[Path]) -> str:
+    """For results that get passed on: the folders above a recording often bear a patient's name."""
+    for folder in sorted({str(path.parent) for path in paths} - {".", os.sep}, key=len, reverse=True):
+        message = message.replace(folder + os.sep, "")
+    return message
 
 
 def input_digest(source: Path) -> str:

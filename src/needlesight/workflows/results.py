@@ -83,7 +83,8 @@ class ResultWriter(ExitStack):
         if self._last is not None:
             markups = [("Line", f"last needle seen ({self._unit})", self._last)]
             markups += [("Curve", f"tip path ({self._unit})", np.array(self._needles.items))]
-        write_markups(self._folder / "needle.mrk.json", markups)
+        # Slicer takes PLUS's transforms as they are, into its own RAS.
+        write_markups(self._folder / "needle.mrk.json", markups, "RAS" if self._reference else "LPS")
         self._report.write(self._folder / "report.html", record.made_with(), record.stopped)
         record.write(self._folder)
         if record.stopped:

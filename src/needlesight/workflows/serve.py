@@ -6,7 +6,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -101,8 +102,12 @@ def _spatial(
     setup = read_setup(what.setup)
     setup.beam_at(setup.entry_mm)  # refuses a set-up that has no beam
     _compile_tracker(what.settings)
-    tracker = Tracker(setup, robot=not what.by_hand and (remote or what.robot is not None), settings=what.settings)
+    tracker = partial(
+        Tracker, setup, robot=not what.by_hand and (remote or what.robot is not None), settings=what.settings
+    )
     recorder = stack.enter_context(VolumeRecorder(record, setup.robot_clock_offset_s)) if record else None
+    if record:
+        RunRecord("live", {"setup": what.setup.name, **asdict(what.settings)}, {}).write(record)
     return SpatialSession(inbox, server, setup, tracker, recorder, 0.0 if what.robot else setup.robot_clock_offset_s)
 
 
@@ -126,17 +131,15 @@ def _source(text: str, what: LocateSettings | Volumes, device: str | None) -> So
         if text.lower().startswith("igtl://"):
             try:
                 address = urlsplit(text)
-                return RemoteSource(address.hostname or "127.0.0.1", address.port or 18944, device, volumes)
+                host = (address.hostname or "127.0.0.1").encode("idna").decode()
+                return RemoteSource(host, address.port or 18944, device, volumes)
             except ValueError:
                 raise InputError(f"{text} is not igtl://HOST:PORT") from None
         if text == "sim" or text.isdecimal() or text.startswith("/dev/"):
-            if volumes:
+            if isinstance(what, Volumes):
                 raise InputError(f"{text} gives 2D frames; for simulated volumes run needlesight simulate --3d")
-            return (
-                sources.simulated_source
-                if text == "sim"
-                else sources.camera_source(int(text) if text.isdecimal() else text)
-            )
+            camera = int(text) if text.isdecimal() else text
+            return sources.simulated_source if text == "sim" else sources.camera_source(camera, what.spacing_mm)
         raise InputError(f"{text} is not a file, a camera's number, igtl://HOST:PORT or sim")
     return sources.file_source(_items(Path(text), what), Path(text).resolve().name)
 

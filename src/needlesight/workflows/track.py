@@ -15,7 +15,7 @@ from needlesight.core.volume import Volume
 from needlesight.io import track_csv
 from needlesight.io.markups import write_markups
 from needlesight.io.run_record import RunRecord
-from needlesight.io.setup import read_setup
+from needlesight.io.setup import files_of_setup, read_setup
 from needlesight.io.table import table_writer
 from needlesight.io.track_csv import RobotLog, TimedTip
 from needlesight.io.volumes import TimedVolume, open_volumes
@@ -70,7 +70,7 @@ def track(
         report.add_volume(estimate, volume, setup.beam_at(estimate.tip_mm), classed)
         return estimate
 
-    with staged_folder(out, [source, setup_file, robot_file or source], OUTPUTS) as scratch:
+    with staged_folder(out, [source, robot_file or source, *files_of_setup(setup_file)], OUTPUTS) as scratch:
         with table_writer(scratch / "tip.csv", track_csv.COLUMNS) as write_row, progress_bar() as bar:
             # The merge is stable, so at equal times a volume comes after the robot's sample.
             streams: list[Sequence[RobotSample | TimedTip | TimedVolume]] = [samples, looks]

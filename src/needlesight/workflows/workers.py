@@ -117,6 +117,10 @@ def on_cluster(jobs: list[Job], address: str) -> Generator[tuple[Job, Outcome], 
         raise InputError(f"no Dask scheduler answers at {address}") from error
     with client:
         futures = dict(zip(client.map(Job.run, jobs, pure=False), jobs, strict=True))
+        try:
+            client.wait_for_workers(1, timeout=120)
+        except TimeoutError:
+            raise InputError(f"the Dask scheduler at {address} has had no workers for two minutes") from None
         for future in as_completed(futures, raise_errors=False):
             job = futures[future]
             if future.status == "finished":
