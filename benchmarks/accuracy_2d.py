@@ -25,9 +25,9 @@ def insertions(backgrounds, runs, kind, frames):
     for seed in range(FIRST_SEED, FIRST_SEED + runs):
         rng = np.random.default_rng(seed)
         angle, side = rng.uniform(10, 45), ("left", "right")[seed % 2]
-        convex, steered = kind == "single" and seed % 3 == 0, kind != "single"
+        convex, steered = kind in ("single", "empty") and seed % 3 == 0, kind in ("pair", "lobe")
         echo = replace(random_echo(rng, convex, steered), lobe=rng.uniform(0.3, 0.6) if kind == "lobe" else 0)
-        insertion = ns.Insertion(angle, side, frames, reach=rng.uniform(0.5, 0.85))
+        insertion = ns.Insertion(angle, side, frames, reach=rng.uniform(0.5, 0.85) * (kind != "empty"))
         scanner = ns.SimulatedScanner(
             insertion, CONVEX if convex else LINEAR, seed=seed, echo=echo, backgrounds=backgrounds
         )
@@ -60,6 +60,9 @@ def frames_of(runs, model):
 
 def describe(name, records):
     found = records[records.present & (records.length > 0)]
+    if not records.length.any():
+        print(f"{name:32} {len(records):6} {records.right.mean():6.1%}")
+        return
     close = (records.miss_mm < 1).sum() / (records.length > 0).sum()
     shares = f"{records.right.mean():6.1%} {close:7.1%}"
     print(f"{name:32} {len(records):6} {shares} {np.median(found.miss_mm):10.2f} {found.covered.mean():10.1%}")
@@ -83,12 +86,12 @@ def main():
     backgrounds = load_backgrounds(args.backgrounds, "held-out")
     print(f"{'':32} frames  right  < 1 mm  median mm  95% holds")
     pooled = []
-    for kind in ("single", "pair", "lobe"):
+    for kind in ("single", "pair", "lobe", "empty"):
         tracked, stills = frames_of(insertions(backgrounds, args.runs, kind, 40), args.model)
         pooled.append(tracked)
         describe(f"{kind}, tracked", tracked)
         describe(f"{kind}, stills", stills)
-        if kind != "lobe":
+        if kind in ("single", "pair"):
             describe(f"{kind}, tracked, under 10 mm", tracked[(tracked.length > 0) & (tracked.length < 10)])
     pooled = np.concatenate(pooled).view(np.recarray)
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1.01)):

@@ -61,13 +61,15 @@ def decode(candidates: Candidates, prior: np.ndarray | float = 0.0) -> Detection
     same_shaft = parallel & (np.abs(offsets.imag) < _NEAR)
     same_shaft[line] = True
     along = odds * same_shaft
-    spread = float((along * offsets.real**2).sum() / along.sum())
+    # What else is known may repeat an earlier mistake, so it does not narrow the doubt by all that it favours.
+    doubt = np.sqrt(along * own * (np.asarray(prior) > -20)) + 1e-300
+    spread = float((doubt * offsets.real**2).sum() / doubt.sum())
     return Detection(
         probability=1 - 1 / total,
         confidence=float(along[np.abs(offsets.real) < _NEAR].sum()) / total,
         on_line=float(own[same_shaft].sum() / (own.sum() + 1)),
         needle=needle,
-        tip_sd=math.sqrt(0.5 * spread + (0.7 * own_error) ** 2),
+        tip_sd=math.sqrt(0.5 * spread + (0.8 * own_error) ** 2),
     )
 
 

@@ -160,7 +160,8 @@ class Locator:
         from_left: bool,
         steer_deg: float | None = None,
     ) -> Result:
-        candidates = self._detector.look(sight.image, from_left, steer_deg, self._memory.known_line(sight.to_normal))
+        image = self._memory.novelty.heightened(sight.image, sight.to_normal)
+        candidates = self._detector.look(image, from_left, steer_deg, self._memory.known_line(sight.to_normal))
         verdict = self._memory.judge(
             candidates, _from_wrong_side(candidates, sight, geometry.framing.side), sight.to_normal, nothing.time_s
         )

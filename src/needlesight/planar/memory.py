@@ -1,11 +1,11 @@
 """What earlier frames say about this one.
 
-A network's mistakes repeat from frame to frame, so agreement with the past is weak evidence. Motion along the
+A network's mistakes repeat from frame to frame, so agreement with the past proves little. Motion along the
 shaft is strong evidence: fascia does not lengthen, and of a needle's two ends only the tip advances.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,11 +14,14 @@ from needlesight.core.mapping import Mapping
 from needlesight.core.needle import Needle
 from needlesight.core.result import State
 from needlesight.planar.decoding import Candidates, Detection, decode
+from needlesight.planar.novelty import Novelty
 
 SURE = 0.6  # the confidence at which a tip is claimed
+_SURE_AT_ONCE = 0.8  # without a second frame; in a stream, a look-alike has many chances to pass
+_CONVINCING = 0.95  # the network's own belief that proves a needle which has not moved
+_TRAVEL = 14.0  # network pixels along the shaft that prove one which has
 _COAST_S, _COAST_FRAMES = 0.5, 8
-_BOOST_STILL, _BOOST_MOVING = 6.0, 40.0
-_TRAVEL = 12.0  # network pixels along the shaft that make a track a moving one
+_BOOST, _JAB = 20.0, 0.15
 
 
 @dataclass(frozen=True)
@@ -39,38 +42,57 @@ class _Track:
     time_s: float | None
     tip_sd: float
     speed: float = 0.0  # along the shaft, a frame
-    advance: float = 0.0  # in all, and its extremes
-    least: float = 0.0
-    most: float = 0.0
-    claimed: int = 0
+    advance: float = 0.0  # in all
+    frames: int = 1
     unseen: int = 0
+    proven: bool = False
+
+    def extend(self, found: Detection, step: float, to_normal: Mapping, time_s: float | None) -> None:
+        # A tip that hops between two echoes has not travelled, so long steps count for nothing.
+        steady = step / (self.unseen + 1) if abs(step) < 12 * (self.unseen + 1) else 0.0
+        self.speed += 0.5 * (steady - self.speed)
+        self.advance += steady
+        self.needle, self.tip_sd, self.time_s = to_normal.needle(found.needle), found.tip_sd, time_s
+        self.frames, self.unseen = self.frames + 1, 0
+        moved = abs(self.advance) > _TRAVEL and self.support > 0.6
+        self.proven |= self.frames >= 3 and (moved or self.support > _CONVINCING)
 
 
 class Memory:
+    """Only a proven track has any say in later frames."""
+
     def __init__(self) -> None:
+        self.novelty = Novelty()
         self._track: _Track | None = None
+        self._confidence: float | None = None  # in the frame before
 
     def known_line(self, to_normal: Mapping) -> Needle | None:
-        return to_normal.inverse.needle(self._track.needle) if self._track else None
+        return to_normal.inverse.needle(self._track.needle) if self._track and self._track.proven else None
 
     def judge(self, candidates: Candidates, barred: np.ndarray, to_normal: Mapping, time_s: float | None) -> Verdict:
         """`barred` marks lines that are known not to be the needle."""
-        track, before = self._track, self.known_line(to_normal)
-        # A shaft that runs to the image's edge has its tip somewhere beyond it.
-        centred = candidates.tips - complex(model.SIZE - 1, model.SIZE - 1) / 2
-        at_edge = np.maximum(np.abs(centred.real), np.abs(centred.imag)) > model.SIZE / 2 - 3
-        prior = np.where(barred | at_edge, -40.0, 0.0)
-        if track and before:
+        prior, track = np.where(barred, -40.0, 0.0), self._track
+        before = to_normal.inverse.needle(track.needle) if track else None
+        if track and before and track.proven:
             prior = prior + _prior(track, before, candidates)
         found = decode(candidates, prior)
+        if max(abs(at - (model.SIZE - 1) / 2) for at in found.needle.tip) > model.SIZE / 2 - 4:
+            # The shaft runs out of the image, so its tip is somewhere beyond: not here, nor where it last was.
+            if found.confidence > SURE:
+                return Verdict("none", found.probability)
+            found = replace(found, confidence=0.0)
         step = _step(before, found.needle) if before else None
-        sure = found.confidence >= SURE
-        if track and step is not None and found.confidence > 0.25:
-            _continue(track, found, step, to_normal, time_s, sure)
-        elif found.confidence > (SURE if track and track.claimed else 0.1):
-            self._track = _Track(to_normal.needle(found.needle), found.on_line, time_s, found.tip_sd, claimed=int(sure))
+        proven = track is not None and track.proven
+        expected = self._confidence is None or (step is not None and (proven or self._confidence >= SURE))
+        sure = found.confidence >= (SURE if expected else _SURE_AT_ONCE)
+        self._confidence = found.confidence
+        if track:
+            track.support += 0.3 * ((0 if step is None else found.on_line) - track.support)
+        if track and step is not None and found.confidence > (SURE if proven else 0.3):
+            track.extend(found, step, to_normal, time_s)
+        elif sure or (found.confidence > 0.3 and not proven):
+            self._track = _Track(to_normal.needle(found.needle), found.on_line, time_s, found.tip_sd)
         elif track:
-            track.support *= 0.85
             track.unseen += 1
         if sure:
             return Verdict("seen", found.probability, found.needle, found.tip_sd, found.confidence)
@@ -78,16 +100,16 @@ class Memory:
 
     def _coast(self, found: Detection, to_normal: Mapping, time_s: float | None) -> Verdict:
         track, last = self._track, self.known_line(to_normal)
-        if track and last and track.unseen:
+        if track and last:
             waited = 0.0 if time_s is None or track.time_s is None else time_s - track.time_s
             expired = track.unseen > _COAST_FRAMES * (1 if time_s is None else 4) or not 0 <= waited <= _COAST_S
             ahead = track.speed * min(track.unseen, 3)
             withdrawn = last.length + 2 * min(ahead, 0) < 4 * model.STEP
             if withdrawn or (expired and track.support < 0.05):
                 self._track = None
-            elif not expired and track.claimed >= 3:
+            elif not expired:
                 needle = Needle(last.behind_tip(-ahead), last.tail)
-                tip_sd = math.hypot(track.tip_sd, (1 + abs(track.speed) / 2) * math.sqrt(track.unseen) * 1.5)
+                tip_sd = math.hypot(track.tip_sd, (2 + abs(track.speed)) * track.unseen**0.75)
                 return Verdict("predicted", max(found.probability, 0.5 + 0.4 * track.support), needle, tip_sd)
         return Verdict("none", found.probability)
 
@@ -98,11 +120,8 @@ def _prior(track: _Track, before: Needle, candidates: Candidates) -> np.ndarray:
     offset = (candidates.tips - complex(*before.tip)) / direction
     turn = np.angle(candidates.directions / direction)
     on_shaft = np.exp(-0.5 * ((offset.imag / (5 + 0.08 * np.abs(offset.real))) ** 2 + (turn / 0.15) ** 2))
-    near = np.exp(-0.5 * ((offset.real - track.speed) / (6 + track.unseen + abs(track.speed))) ** 2)
-    moving = min((track.most - track.least) / _TRAVEL, 1)
-    boost = (_BOOST_STILL + moving * (_BOOST_MOVING - _BOOST_STILL)) * track.support
-    elsewhere = 1 - 0.9 * track.support * (track.claimed > 0)
-    return np.log(elsewhere + boost * on_shaft * (near + 0.04))
+    near = np.exp(-0.5 * ((offset.real - track.speed) / (8 + track.unseen + abs(track.speed))) ** 2)
+    return np.log(1 - 0.7 * track.support + _BOOST * track.support * on_shaft * (near + _JAB))
 
 
 def _step(before: Needle, now: Needle) -> float | None:
@@ -111,19 +130,3 @@ def _step(before: Needle, now: Needle) -> float | None:
     offset = (complex(*now.tip) - complex(*before.tip)) / direction
     same = abs(offset.imag) < 10 + 0.15 * abs(offset.real) and (complex(*now.direction) / direction).real > 0.95
     return offset.real if same else None
-
-
-def _continue(
-    track: _Track, found: Detection, step: float, to_normal: Mapping, time_s: float | None, sure: bool
-) -> None:
-    track.support += 0.3 * (found.on_line - track.support)
-    if not sure and track.claimed:
-        track.unseen += 1
-        return
-    # A tip that hops between two echoes has not travelled, so long steps count for little.
-    steady = min(max(step / (track.unseen + 1), -5), 5)
-    track.speed += 0.5 * (steady - track.speed)
-    track.advance += steady
-    track.least, track.most = min(track.least, track.advance), max(track.most, track.advance)
-    track.needle, track.tip_sd, track.time_s = to_normal.needle(found.needle), found.tip_sd, time_s
-    track.claimed, track.unseen = track.claimed + sure, 0

@@ -11,7 +11,7 @@ from needlesight.core.needle import Needle
 from needlesight.sim.backgrounds import Backgrounds
 from needlesight.sim.noise import Rng, between, blur, chance, log_between, white
 from needlesight.sim.overlay import draw_doppler, draw_overlay
-from needlesight.sim.placement import random_needle
+from needlesight.sim.placement import random_needle, random_path
 from needlesight.sim.probe import BeamGrid, Probe
 from needlesight.sim.scene import random_probe, random_scene
 
@@ -35,14 +35,18 @@ def random_example(rng: Rng, backgrounds: Backgrounds) -> Example:
     """About a third have no needle, and a sixth are steered."""
     steer_deg = between(rng, 3, 45) if chance(rng, 0.17) else None
     convex, present = steer_deg is None and chance(rng, 0.42), chance(rng, 0.68)
+    leaves = present and not convex and chance(rng, 0.12 if steer_deg else 0.03)
     while True:
         probe = random_probe(rng, convex)
         grid = BeamGrid(probe, steer_deg or 0.0)
         pixel_to_mm = _random_view(rng, probe, steer_deg)
-        needle = random_needle(rng, grid) if present else None
+        needle = (random_path if leaves else random_needle)(rng, grid) if present else None
         label = needle and pixel_to_mm.inverse.needle(needle)
-        if label and not (label.length > 14 and all(3 < at < model.SIZE - 4 for at in label.tip)):
-            continue
+        if label:
+            # A needle that leaves the image is labelled at the edge, where the locator claims no tip.
+            inset = min(*label.tip, *(model.SIZE - 1 - at for at in label.tip))
+            if label.length < 14 or not (-1 < inset < 2.5 if leaves else inset > 4):
+                continue
         recorded = 0.4 if steer_deg else 0.5 if convex else 0.82
         scene = random_scene(rng, probe, backgrounds, recorded, steer_deg is not None)
         if chance(rng, 0.25 if scene.tissue.phantom else 0.04):  # with a needle or without, or it would be a clue
@@ -53,7 +57,7 @@ def random_example(rng: Rng, backgrounds: Backgrounds) -> Example:
                 scene.echo, mirror=between(rng, 0.2, 0.6), aperture_deg=20, entry_fade=between(rng, 0.25, 0.6)
             )
             scene = replace(scene, echo=look)
-        scan = scene.scan(needle, steer_deg or 0.0)
+        scan = scene.scan(Needle(needle.behind_tip(-9), needle.tail) if needle and leaves else needle, steer_deg or 0.0)
         if needle is None or scan.visibility > VISIBLE:
             break
     beams = _process(rng, scan.beams)

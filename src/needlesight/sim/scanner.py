@@ -114,7 +114,8 @@ class SimulatedScanner:
             outside = min(max(needle.tail[1], 0) / max(needle.direction[1], 0.05), 30)
             needle = Needle(needle.tip, needle.behind_tip(needle.length + outside))
         scan = self._scene.scan(needle, steer_deg)
-        self.visibility = max(self.visibility, scan.visibility)
+        if needle and scan.grid.covers(np.array(needle.tip[0]), np.array(needle.tip[1]), 4):
+            self.visibility = max(self.visibility, scan.visibility)
         noisy = scan.beams + 0.015 * white(self._rng, scan.beams.shape)
         picture = scan.grid.scan_convert(noisy, self._pixel_to_mm @ beams_to_normal(steer_deg) @ flip, self._size)
         return cv2.convertScaleAbs(np.maximum(picture, 0), alpha=255)

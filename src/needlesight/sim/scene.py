@@ -47,8 +47,7 @@ class Scene:
             draw_target(canvas, rng, self.target_mm)
         shaft = draw_needle(canvas, needle, self.echo) if needle else None
         beams = _saturate(canvas.develop())
-        tip_in_view = needle is not None and grid.covers(np.array(needle.tip[0]), np.array(needle.tip[1]), 3)
-        return Scan(grid, beams, _visibility(beams, canvas.tissue, shaft) if shaft and tip_in_view else 0.0)
+        return Scan(grid, beams, _visibility(beams, canvas.tissue, shaft) if shaft else 0.0)
 
 
 def _saturate(beams: np.ndarray) -> np.ndarray:
