@@ -117,7 +117,7 @@ class Locator:
         if result.needle and result.state == "seen" and sight.normal_to_steered:
             band = steered_band(steered, sight.normal_to_steered, result.needle, result.band_px, pixels.shape)
         next_deg = (
-            steer_deg if self._stills and not result.present else self._steering.next(steer_deg, result.angle_deg)
+            steer_deg if self._stills and not result.present else self._steering.next(steer_deg, result.shaft_deg)
         )
         return replace(result, next_steer_deg=next_deg, steered_band=band)
 
@@ -165,9 +165,12 @@ class Locator:
         verdict = self._memory.judge(
             candidates, _from_wrong_side(candidates, sight, geometry.framing.side), sight.to_normal, nothing.time_s
         )
+        upright, shaft = geometry.upright, verdict.needle or verdict.shaft
+        to_square = scale(*upright.spacing(geometry.spacing)) @ upright.from_stored @ sight.to_normal
+        angle_deg = to_square.needle(shaft).angle_deg if shaft else None
         if verdict.needle is None:
-            return replace(nothing, probability=verdict.probability)
-        needle, upright = sight.to_normal.needle(verdict.needle), geometry.upright
+            return replace(nothing, probability=verdict.probability, shaft_deg=angle_deg)
+        needle = sight.to_normal.needle(verdict.needle)
         zoom = needle.length / verdict.needle.length
         # Tilted beams show shaft outside the normal frame.
         height, width = geometry.framing.shape
@@ -181,7 +184,8 @@ class Locator:
             needle=needle,
             tip_sd_px=verdict.tip_sd * zoom,
             tip_reference_mm=None if pose is None else tuple((pose @ (*needle.tip, 0, 1))[:3].tolist()),
-            angle_deg=(scale(*upright.spacing(geometry.spacing)) @ upright.from_stored).needle(needle).angle_deg,
+            angle_deg=angle_deg,
+            shaft_deg=angle_deg,
             doubtful=verdict.confidence < _BEYOND_DOUBT,
             band_px=max(_BAND * max(upright.size), 2.0),
         )

@@ -16,7 +16,7 @@ from needlesight.core.result import State
 from needlesight.planar.decoding import Candidates, Detection, decode
 from needlesight.planar.novelty import Novelty
 
-SURE = 0.6  # the confidence at which a tip is claimed
+SURE = 0.5  # the confidence at which a tip is claimed
 _SURE_AT_ONCE = 0.8  # without a second frame; in a stream, a look-alike has many chances to pass
 _CONVINCING = 0.95  # the network's own belief that proves a needle which has not moved
 _TRAVEL = 14.0  # network pixels along the shaft that prove one which has
@@ -33,6 +33,7 @@ class Verdict:
     needle: Needle | None = None
     tip_sd: float = 0.0
     confidence: float = 0.0
+    shaft: Needle | None = None  # where a shaft is plain though its tip is not
 
 
 @dataclass
@@ -79,7 +80,7 @@ class Memory:
         if max(abs(at - (model.SIZE - 1) / 2) for at in found.needle.tip) > model.SIZE / 2 - 4:
             # The shaft runs out of the image, so its tip is somewhere beyond: not here, nor where it last was.
             if found.confidence > SURE:
-                return Verdict("none", found.probability)
+                return Verdict("none", found.probability, shaft=found.needle)
             found = replace(found, confidence=0.0)
         step = _step(before, found.needle) if before else None
         proven = track is not None and track.proven
@@ -111,7 +112,7 @@ class Memory:
                 needle = Needle(last.behind_tip(-ahead), last.tail)
                 tip_sd = math.hypot(track.tip_sd, (2 + abs(track.speed)) * track.unseen**0.75)
                 return Verdict("predicted", max(found.probability, 0.5 + 0.4 * track.support), needle, tip_sd)
-        return Verdict("none", found.probability)
+        return Verdict("none", found.probability, shaft=found.needle if found.on_line > _SURE_AT_ONCE else None)
 
 
 def _prior(track: _Track, before: Needle, candidates: Candidates) -> np.ndarray:
