@@ -21,9 +21,7 @@ _CONTAINERS = "mov,matroska,avi,asf,mpeg,mpegts,flv,ogg,gif,mxf,nut,yuv4mpegpipe
 
 def open_video(path: Path) -> Recording:
     try:
-        container = av.open(
-            f"file:{path}", container_options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore"
-        )
+        container = av.open(f"file:{path}", container_options={"format_whitelist": _CONTAINERS})
     except av.FFmpegError as error:
         raise InputError(f"{path} is not a readable video or image; it is damaged or in another format") from error
     if not container.streams.video or container.streams.video[0].codec_context is None:

@@ -22,6 +22,8 @@ def draw_clutter(canvas: Canvas, rng: Rng, phantom: bool, recorded: bool) -> Non
         _fascia(canvas, rng)
     if chance(rng, 0.06 if phantom or canvas.grid.probe.radius_mm else 0.3):
         _band(canvas, rng)
+    if not phantom and chance(rng, 0.1):
+        _fascicles(canvas, rng)
     for _ in range(rng.poisson(0.25 if recorded else 0.6)):
         _bone(canvas, rng)
     for _ in range(rng.poisson(3) if chance(rng, 0.6 if phantom else 0.25) else 0):  # bubbles and calcifications
@@ -100,6 +102,18 @@ def _fascia(canvas: Canvas, rng: Rng) -> None:
     if chance(rng, 0.3):
         gap = between(rng, 2, 6) * (1 + 0.5 * ripple(rng, _ALONG + 1, 0.3))
         canvas.line(trace.moved(rows=gap), strength * _roughness(rng, 0.5) * 0.7)
+
+
+def _fascicles(canvas: Canvas, rng: Rng) -> None:
+    """Pennate muscle: straight streaks at a needle's angle, but short, and side by side."""
+    probe = canvas.grid.probe
+    angle, strength = sign(rng) * between(rng, 12, 50), log_between(rng, 0.06, 0.35)
+    across, down, reach = rng.random(), between(rng, 0.15, 0.6), between(rng, 0.08, 0.4)
+    for _ in range(rng.integers(3, 10)):
+        centre = probe.point(across + reach * rng.normal(), down + 0.04 * rng.normal())
+        length = probe.depth_mm * between(rng, 0.08, 0.35)
+        trace, along = _arc(canvas, centre, angle + rng.normal(0, 2.5), length, rng.normal(0, 0.015))
+        canvas.line(trace, strength * between(rng, 0.4, 1.2) * np.cos(along * math.pi / 2) * _roughness(rng, 0.5))
 
 
 def _band(canvas: Canvas, rng: Rng) -> None:

@@ -24,6 +24,8 @@ class Echo:
     glow: float = 0.0  # a blurred sheath, from the beam's side lobes and thickness
     beading: float = 0.05
     ragged: float = 0.0  # rows by which the ring-down of an etched needle wanders
+    etching: float = 0.0  # the share of the echo that comes from a chain of corner reflectors
+    bow: float = 0.0  # as a share of the length; tissue bends a needle, and so does the speed of sound
     breaks: float = 0.0
     entry_fade: float = 0.0  # the share of the visible shaft lost at the entry, out of plane
     tip: float = 0.0
@@ -60,8 +62,27 @@ def random_echo(rng: Rng, convex: bool, steered: bool) -> Echo:
             lobe=sometimes(0.15, 0.2, 0.6),
             seed=int(rng.integers(2**31)),
         )
-    thin = not convex and chance(rng, 0.6)
+    bow = sign(rng) * sometimes(0.2, 0.002, 0.012)
+    if chance(rng, 0.06 if convex else 0.2):
+        return Echo(
+            diffuse=between(rng, 0.16, 0.48),
+            mirror=sometimes(0.3, 0.0, 0.3),
+            thickness=sometimes(0.5, 1.5, 5),
+            beading=between(rng, 0.1, 0.5),
+            etching=between(rng, 0.3, 0.95),
+            bow=bow,
+            breaks=sometimes(0.4, 0.2, 0.8),
+            entry_fade=sometimes(0.5, 0.1, 0.5),
+            tip=sometimes(0.3, 0.1, 0.35),
+            reverberation=sometimes(0.2, 0.2, 0.6),
+            curtain=sometimes(0.7, 0.3, 1.2),
+            comet=sometimes(0.3, 0.2, 0.7),
+            haze=sometimes(0.55, 0.3, 1.5),
+            seed=int(rng.integers(2**31)),
+        )
+    thin = not convex and chance(rng, 0.65)
     return Echo(
+        bow=bow,
         diffuse=log_between(rng, 0.06, 0.4) if thin else log_between(rng, 0.09, 0.55),
         mirror=sometimes(0.55, 0.0, 0.5),
         aperture_deg=between(rng, 6, 22),
@@ -92,7 +113,8 @@ def draw_needle(canvas: Canvas, needle: Needle, echo: Echo) -> Trace:
     overrun = beam_widths * canvas.optics.lateral * canvas.grid.column_mm * abs(needle.direction[0])
     back = np.linspace(0, needle.length + overrun, _POINTS)
     end = needle.behind_tip(-overrun)
-    x, y = end[0] - back * needle.direction[0], end[1] - back * needle.direction[1]
+    (dx, dy), aside = needle.direction, 4 * echo.bow * back * (1 - back / back[-1])
+    x, y = end[0] - back * dx - aside * dy, end[1] - back * dy + aside * dx
     trace, in_view = canvas.trace(x, y), canvas.grid.covers(x, y)
     seen = Trace(trace.columns[in_view], trace.rows[in_view], trace.incidence[in_view])
     if in_view.sum() < 2:
@@ -107,9 +129,14 @@ def draw_needle(canvas: Canvas, needle: Needle, echo: Echo) -> Trace:
     strength = canvas.strength_for(peak, level) * (contrast / max(peak, 1e-6)) ** 0.75
     strength *= _profile(rng, echo, rows_back, share_back)
 
+    mean_strength = float(strength[in_view].mean())
+
     def beads() -> np.ndarray:
         return np.maximum(1 + echo.beading * ripple(rng, rows_back, log_between(rng, 2, 7)), 0)
 
+    if echo.etching:
+        _etched_marks(canvas, rng, trace, strength, share_back, echo.curtain)
+        strength = strength * (1 - echo.etching)
     layers = math.ceil(echo.thickness / 1.5)
     overlap = 1 + 0.5 * canvas.optics.axial * min(layers / 2, 1)
     canvas.line(trace, strength * beads() / overlap * (1 - 0.4 * echo.glow))
@@ -117,22 +144,22 @@ def draw_needle(canvas: Canvas, needle: Needle, echo: Echo) -> Trace:
     towards_tip = 1 - between(rng, 0, 0.9) * np.minimum(share_back, 1)
     for layer in range(1, layers + 1):
         # Ring-down runs along the beam; a steep needle is widened by the beam itself.
-        aside = sign(rng) * 1.4 * layer * np.sin(np.radians(trace.incidence)) ** 4
+        spread = sign(rng) * 1.4 * layer * np.sin(np.radians(trace.incidence)) ** 4
         wander = echo.ragged * ripple(rng, rows_back, between(rng, 3, 8))
         fade = (1.05 - 0.55 * layer / layers) / overlap
-        canvas.line(trace.moved(aside, layer * 1.5 + wander), strength * beads() * fade * towards_tip)
+        canvas.line(trace.moved(spread, layer * 1.5 + wander), strength * beads() * fade * towards_tip)
     if echo.reverberation:
         patchy = np.clip(1 + between(rng, 0, 0.6) * ripple(rng, rows_back, 25), 0, 1.2)
         for k in range(1, max(int(rng.integers(6)), 2)):
             canvas.line(trace.moved(rows=k * echo.wall_gap), strength * beads() * patchy * echo.reverberation**k)
-    if echo.curtain:
+    if echo.curtain and not echo.etching:
         folds = np.maximum(1 + between(rng, 0.1, 0.7) * ripple(rng, rows_back, between(rng, 4, 16)), 0)
         canvas.curtain(trace, strength * echo.curtain * folds, log_between(rng, 8, 160))
     if echo.shadow:
         canvas.shadow(trace, np.minimum(rows_back / 4, 1) * echo.shadow, log_between(rng, 20, 300))
     _tip_artefacts(canvas, rng, trace, echo, level, max(float(strength[:20].mean()), 1e-3))
     if echo.haze:
-        _side_lobe_haze(canvas, rng, needle, float(back[in_view].max()), echo.haze * float(strength[in_view].mean()))
+        _side_lobe_haze(canvas, rng, needle, float(back[in_view].max()), echo.haze * mean_strength)
     return seen
 
 
@@ -146,6 +173,30 @@ def _profile(rng: Rng, echo: Echo, rows_back: np.ndarray, share_back: np.ndarray
     if echo.bevel:
         profile *= 1 - 0.8 * np.exp(-(((rows_back - between(rng, 5, 10)) / 2.5) ** 2))
     return profile
+
+
+def _etched_marks(
+    canvas: Canvas, rng: Rng, trace: Trace, strength: np.ndarray, share_back: np.ndarray, curtain: float
+) -> None:
+    """An echogenic needle: separate glints that swell towards the tip, over a broad glow that starts some way down."""
+    length = math.hypot(np.ptp(trace.columns), np.ptp(trace.rows))
+    front = np.exp(-share_back / between(rng, 0.15, 0.8))
+    swell, scatter = between(rng, 0.5, 5), between(rng, 0.4, 2)
+    for at in (rng.random(min(int(length / between(rng, 2, 7)) + 2, 70)) ** 1.3 * _POINTS).astype(int):
+        size = swell * front[at]
+        row = trace.rows[at] + scatter * rng.normal() + size * between(rng, -0.7, 2.5)
+        glint = strength[at] * log_between(rng, 0.35, 0.85)
+        canvas.spot(trace.columns[at], row, glint, between(rng, 1, 2.6) + size * rng.random(), 0.9 + 0.2 * size)
+    if chance(rng, 0.6):  # the beam's width draws the strong tip as a level dash
+        width = between(rng, 3, 10)
+        column = trace.columns[0] + math.copysign(0.6 * width, trace.columns[-1] - trace.columns[0])
+        canvas.spot(column, trace.rows[0], strength[0] * between(rng, 0.4, 1), width, between(rng, 1, 2.5))
+    if curtain:
+        folds = np.maximum(1 + between(rng, 0.2, 0.6) * ripple(rng, share_back * length, between(rng, 10, 30)), 0)
+        below = trace.moved(rows=between(rng, 0, 20) * np.minimum(share_back * between(rng, 1, 5), 1))
+        glow, reach = strength * curtain * folds * (0.25 + 0.3 * front), log_between(rng, 40, 500)
+        for onset in (0.0, between(rng, 5, 25)):
+            canvas.curtain(below.moved(rows=onset), glow, reach)
 
 
 def _tip_artefacts(canvas: Canvas, rng: Rng, trace: Trace, echo: Echo, level: float, shaft: float) -> None:

@@ -89,6 +89,9 @@ def _process(rng: Rng, beams: np.ndarray) -> np.ndarray:
     elif chance(rng, 0.2):
         amount = between(rng, 0.3, 1)
         beams = cv2.addWeighted(beams, 1 + amount, blur(beams, 1.5, 1.5), -amount, 0)
+    if chance(rng, 0.12):  # speckle reduction, which keeps edges
+        share = between(rng, 0.4, 0.9)
+        beams = cv2.addWeighted(beams, 1 - share, cv2.medianBlur(beams, 3 if chance(rng, 0.6) else 5), share, 0)
     if chance(rng, 0.3):
         beams = beams + white(rng, beams.shape) * np.float32(between(rng, 0, 0.025))
     if chance(rng, 0.15):  # one end of the probe off the skin
@@ -99,7 +102,7 @@ def _process(rng: Rng, beams: np.ndarray) -> np.ndarray:
 
 def _record(rng: Rng, image: np.ndarray) -> np.ndarray:
     """Grey map, annotations and compression."""
-    grey_map = 255 * between(rng, 0.75, 1.2) * np.linspace(0, 1, 256) ** log_between(rng, 0.75, 1.45)
+    grey_map = 255 * between(rng, 0.75, 1.2) * np.linspace(0, 1, 256) ** log_between(rng, 0.65, 1.4)
     grey_map += between(rng, 0, 20) if chance(rng, 0.2) else 0
     frame = cv2.LUT(cv2.convertScaleAbs(np.maximum(image, 0), alpha=255), np.minimum(grey_map, 255).astype(np.uint8))
     if chance(rng, 0.3):

@@ -43,8 +43,9 @@ def _recorded(rng: Rng, shape: tuple[int, int], backgrounds: Backgrounds) -> Tis
         share = np.clip(0.5 + clouds(rng, shape, 1, 2), 0, 1)
         image += share * (backgrounds.draw(rng, shape) - image)
     image *= np.float32(between(rng, 0.6, 1.15))
-    if chance(rng, 0.25):
-        image += np.float32(between(rng, 0, 0.25)) * (1 - image)
+    if chance(rng, 0.35):  # a high gain, which may rise with depth
+        lift = np.linspace(between(rng, 0, 0.2), between(rng, 0, 0.3), shape[0], dtype=np.float32)[:, None]
+        image += lift * (1 - image)
     return Tissue(image, between(rng, 0.05, 0.3) if chance(rng, 0.2) else 0.0)
 
 
@@ -83,6 +84,8 @@ def _phantom(rng: Rng, shape: tuple[int, int], optics: Optics) -> Tissue:
             patch = np.exp(-((end / (columns * between(rng, 0.05, 0.25))) ** 4)) * between(rng, 0.2, 0.7)
             ringing = 1 + between(rng, 0, 0.3) * np.sin(depth * between(rng, 0.6, 1.6))
             image += patch * (ringing * np.exp(-depth / (rows * between(rng, 0.15, 0.8))))
+    if chance(rng, 0.25):  # a gain that saturates part of the image
+        image += between(rng, 0.15, 0.45) * np.clip(clouds(rng, shape, 2, 2), 0, 1)
     image += between(rng, 0, 0.6) * np.exp(-depth / between(rng, 2, 16)) * (1 + 0.3 * np.cos(depth * 0.9))
     return Tissue(np.maximum(image, 0) * _attenuation(rng, rows, 0.8), between(rng, 0.12, 0.5), phantom=True)
 
