@@ -10,45 +10,17 @@ import cv2
 import numpy as np
 import onnxruntime
 import torch
-from torch import nn
-from torch.nn import functional
 
 import needlesight as ns
+from needlesight.learn.paper_network import PaperNetwork
 from needlesight.sim.echo import Echo
 from needlesight.sim.probe import Probe
-
-
-def level(inputs, width):
-    layers = [(nn.Conv2d(n, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU()) for n in (inputs, width)]
-    return nn.Sequential(*layers[0], *layers[1])
-
-
-class PaperNetwork(nn.Module):
-    """The U-Net of Gao et al. with its three heads. Its speed does not depend on its weights."""
-
-    def __init__(self):
-        super().__init__()
-        self.down = nn.ModuleList(level(n, width) for n, width in ((1, 4), (4, 8), (8, 16), (16, 32), (32, 64)))
-        self.up = nn.ModuleList(level(3 * width, width) for width in (32, 16, 8))
-        self.maps = nn.ModuleList(nn.Sequential(level(12, 4), nn.Conv2d(4, 1, 1), nn.Sigmoid()) for _ in range(2))
-        self.presence = nn.Sequential(
-            nn.MaxPool2d(2), nn.Flatten(), nn.Linear(4096, 8), nn.ReLU(), nn.Linear(8, 1), nn.Sigmoid()
-        )
-
-    def forward(self, x):
-        skips = []
-        for n, down in enumerate(self.down):
-            skips.append(x := down(functional.max_pool2d(x, 2) if n else x))
-        presence = self.presence(skips.pop())
-        for up in (*self.up, nn.Identity()):
-            x = up(torch.cat([functional.interpolate(x, scale_factor=2.0), skips.pop()], 1))
-        return self.maps[0](x), self.maps[1](x), presence
 
 
 def main():
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(PaperNetwork().eval(), (torch.zeros(1, 1, 256, 256),), verbose=False)
-    paper_model, paper_input = program.model_proto.SerializeToString(), {"x": np.ones((1, 1, 256, 256), np.float32)}
+    paper_model, paper_input = program.model_proto.SerializeToString(), {"image": np.ones((1, 1, 256, 256), np.float32)}
     scanner = ns.SimulatedScanner(
         ns.Insertion(25, frames=150), Probe(51.2, 38.4), spacing_mm=0.08, echo=Echo(diffuse=0.3)
     )

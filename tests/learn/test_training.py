@@ -2,30 +2,71 @@ import numpy as np
 import pytest
 import torch
 
-import needlesight as ns
 from needlesight.core import model
-from needlesight.learn.data import SimulatedBatches
+from needlesight.learn import training
+from needlesight.learn.checkpoint import History, read_history
+from needlesight.learn.data import Batches, Lessons
 from needlesight.learn.export import load
-from needlesight.learn.losses import scrutiny_loss, survey_loss
-from needlesight.learn.network import Network
+from needlesight.learn.own_recipe import OwnRecipe
+from needlesight.learn.training import Budget, Run, train
 from needlesight.planar.detector import SHIPPED_MODEL, Detector
 from needlesight.sim.backgrounds import Backgrounds
+
+LESSONS = Lessons(Backgrounds())
 
 
 @pytest.fixture(scope="module")
 def batch():
-    return next(iter(SimulatedBatches(Backgrounds(), (99,), 32)))
+    return next(iter(Batches(LESSONS, (99,), 32)))
 
 
-def loss(network, batch):
-    lines, strips, maps = network(batch.images, batch.hints, torch.zeros_like(batch.ends))
-    return survey_loss(maps, network.cells, *batch[2:]) + scrutiny_loss(lines, strips, *batch[2:])
+class Small(OwnRecipe):
+    batch_size = 12
+
+    def exporter(self):
+        return self
+
+    def save(self, network, path):
+        """Tracing takes longer than these runs, and the command's tests cover it."""
+        Small.trained = network
+
+
+def run(folder, steps, history=None, report=lambda *_: None):
+    made = Run(folder / "saved.npz", folder / "model.onnx", history or History(""), report)
+    train(lambda: Small(None, 1), LESSONS, Budget(1, steps), made)
+    return Small.trained
 
 
 def test_every_weight_gets_a_gradient(batch):
     torch.manual_seed(0)
-    loss(network := Network(), batch).backward()
-    assert [name for name, weight in network.named_parameters() if not weight.grad.abs().sum() > 0] == []
+    (recipe := OwnRecipe(None, 1)).loss(batch).backward()
+    assert [name for name, weight in recipe.named_parameters() if not weight.grad.abs().sum() > 0] == []
+
+
+def test_brief_training_lowers_the_error_on_other_frames(batch, tmp_path):
+    recipe = OwnRecipe(None, 1)
+    before = recipe.loss(batch).item()
+    recipe.network = run(tmp_path, 60)
+    assert recipe.loss(batch).item() < 0.9 * before
+
+
+def test_a_seed_gives_the_same_weights(tmp_path):
+    first, second = (run(tmp_path, 2).state_dict() for _ in range(2))
+    assert all(torch.equal(first[name], second[name]) for name in first)
+
+
+def test_a_killed_run_goes_on_with_its_weights_and_its_optimisers(tmp_path, monkeypatch):
+    def kill(history, _):
+        if history.steps == 3:
+            raise MemoryError
+
+    monkeypatch.setattr(training, "CHECKPOINT_EVERY_S", 0)
+    with pytest.raises(MemoryError):
+        run(tmp_path, 4, report=kill)
+    killed, told = dict(np.load(tmp_path / "saved.npz")), []
+    run(tmp_path, 4, read_history(tmp_path / "saved.npz"), lambda history, _: told.append(history.steps))
+    ended, name = np.load(tmp_path / "saved.npz"), "weight/network.survey.stem.1.num_batches_tracked"
+    assert told == [4] and (killed[name], ended[name], ended["1/0/step"]) == (3, 4, 4)
 
 
 def test_the_shipped_model_matches_its_torch_network(batch):
@@ -37,11 +78,3 @@ def test_the_shipped_model_matches_its_torch_network(batch):
         assert found.lines == pytest.approx(lines[0].numpy(), abs=0.01)
         assert found.strips == pytest.approx(strips[0].numpy(), abs=0.05)
     assert b"site-packages" not in SHIPPED_MODEL.read_bytes()
-
-
-def test_train_writes_a_model_that_locate_takes(command, tmp_path, still):
-    out = tmp_path / "mine.onnx"
-    assert command("train", "--out", out, "--minutes", 0.02).returncode == 0
-    assert not torch.equal(load(out).scrutiny.head.weight, load(SHIPPED_MODEL).scrutiny.head.weight)
-    assert np.allclose(ns.Locator(model=out).update(still[0]).tip, still[1].tip, atol=5)
-    assert "exists" in command("train", "--out", out).stderr

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from needlesight.cli import demo, locate, replay, serve, simulate, track, train
+from needlesight.cli import demo, evaluate, locate, replay, serve, simulate, track, train
 from needlesight.cli.messages import complain
 from needlesight.core.errors import InputError, describe
 
@@ -17,8 +17,8 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, locate.locate, track.track, serve.serve, replay.replay, simulate.simulate, train.train):
-    app.command()(command)
+for module in (demo, locate, track, serve, replay, simulate, train, evaluate):
+    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 
 def main() -> None:

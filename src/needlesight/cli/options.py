@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same simulation.")]
 BackgroundsFolder = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Needle-free images to draw into, in DIR or its subfolders.")
+    Path | None, typer.Option(metavar="DIR", help="Needle-free images or recordings to draw into, in or below DIR.")
 ]
 
 Spacing = Annotated[str | None, Option(metavar="MM[,MM]", help="Millimetres per pixel. Default: the file's, if any.")]
@@ -37,6 +37,7 @@ Calibration = Annotated[Path | None, Option(metavar="FILE.xml", help="A PLUS con
 Gain = Annotated[float, Option(help="How much the needle is brightened, from 1 to 2.")]
 Model = Annotated[Path | None, Option(metavar="FILE", help="A model from `needlesight train`.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads for the network. Default: 2, or 1 in a batch.")]
+Labels = Annotated[Path | None, Option(metavar="FILE|DIR", help="The labels of one recording, if they lie elsewhere.")]
 Robot = Annotated[
     Path | None, Option(metavar="robot.csv", help="The robot's log. Leave out for a needle pushed by hand.")
 ]
@@ -69,6 +70,11 @@ def spacing(text: str | None) -> tuple[float, float] | None:
 
 def region(text: str | None) -> tuple[float, ...] | None:
     return tuple(numbers("--region", text, "X,Y,WIDTH,HEIGHT", (4,))) if text else None
+
+
+def about(stills: bool, probe: Edge | None, side: Edge | None, box: str | None) -> dict[str, object]:
+    """What overrides a labelled clip's `clip.json`."""
+    return {"stills": stills, "probe": probe, "side": side, "region": region(box)}
 
 
 def _pair(option: str, text: str, form: str) -> tuple[float, float]:

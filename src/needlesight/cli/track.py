@@ -34,5 +34,5 @@ def track(
     from needlesight.workflows import track as workflow
 
     settings = options.tracking(method, tube_radius, tube_share, sphere_radius, weights)
-    counts = workflow.track(source, setup, robot, out, settings, tip_sd if tips else None, options.timing(volume_times))
-    summarise(counts, "tips" if tips else "volumes", out / "report.html")
+    case = workflow.Case(source, setup, robot, settings, tip_sd if tips else None, options.timing(volume_times))
+    summarise(workflow.track(case, out), "tips" if tips else "volumes", out / "report.html")

@@ -3,6 +3,8 @@
 Inputs: `image`, SIZE × SIZE uint8 with the probe on top; `hints`; and `known`, a line to look along whatever else
 is found, or zeros. Outputs: `lines`, the candidates for the shaft, and `strips`, what was found along each.
 A line is (x, y, dx, dy): its point nearest the image's centre, and its direction from tail to tip. Units are pixels.
+
+A model of the paper's recipe takes only `image`, and gives `maps` of shaft and tip, and the log odds of `presence`.
 """
 
 import math
@@ -10,6 +12,7 @@ import math
 import numpy as np
 
 FORMAT_KEY, FORMAT = "needlesight_format", "1"
+KIND_KEY, OURS, PAPER, PAPER_UNSTEERED = "needlesight_kind", "ours", "paper", "paper, no steering"
 SIZE = 256
 STEP = 4  # between stations along a line
 STATIONS = 80

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 Point = tuple[float, float]
 Side = Literal["left", "right"]
 Edge = Literal["top", "bottom", "left", "right"]
+INWARD: dict[Edge, Point] = {"left": (1, 0), "right": (-1, 0), "top": (0, 1), "bottom": (0, -1)}
 
 
 @dataclass(frozen=True)

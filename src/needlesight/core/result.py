@@ -29,7 +29,6 @@ class Result:
     tip_reference_mm: tuple[float, ...] | None = None  # where the frame came with a calibrated pose
     region: Box = (0, 0, 0, 0)  # the part of the frame that was searched
     probe: Edge = "top"
-    shaft_deg: float | None = field(default=None, repr=False)  # to steer by, even where no tip is claimed
     band_px: float = field(default=0.0, repr=False)  # half the width of the band that `enhance` brightens
     # The steered frame's own pixels in that band, for pairs.
     steered_band: np.ndarray | None = field(default=None, repr=False, compare=False)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,12 +30,28 @@ def write_markups(path: Path, markups: Sequence[tuple[str, str, np.ndarray]], sy
     path.write_text(json.dumps({"@schema": _SCHEMA, "markups": entries}, indent=1) + "\n")
 
 
-def read_line(path: Path) -> np.ndarray:
-    """The two ends of the file's one line, in LPS millimetres."""
+class Line(NamedTuple):
+    ends_mm: np.ndarray  # LPS
+    names: list[str]  # of its two points
+
+
+def read_lines(path: Path) -> list[Line]:
     try:
-        (line,) = (markup for markup in json.loads(path.read_bytes())["markups"] if markup["type"] == "Line")
-        ends = np.array([point["position"] for point in line["controlPoints"]], float).reshape(2, 3)
+        return [_line(markup) for markup in json.loads(path.read_bytes())["markups"] if markup["type"] == "Line"]
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a Slicer markups file with one line of two points") from error
-    ends *= 0.001 if line.get("coordinateUnits") == "um" else 1
-    return ends * (-1, -1, 1) if line.get("coordinateSystem") == "RAS" else ends
+        raise InputError(f"{path} is not a Slicer markups file whose lines have two points each") from error
+
+
+def read_line(path: Path) -> np.ndarray:
+    """The two ends of the file's one line."""
+    if len(lines := read_lines(path)) != 1:
+        raise InputError(f"{path} is not a Slicer markups file with one line of two points")
+    return lines[0].ends_mm
+
+
+def _line(markup: dict) -> Line:
+    points = markup["controlPoints"]
+    ends = np.asarray_chkfinite([point["position"] for point in points], float).reshape(2, 3)
+    ends *= 0.001 if markup.get("coordinateUnits") == "um" else 1
+    ends *= (-1, -1, 1) if markup.get("coordinateSystem") == "RAS" else 1
+    return Line(ends, [str(point.get("label", "")) for point in points])

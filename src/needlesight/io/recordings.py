@@ -9,7 +9,7 @@ from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording
 from needlesight.io import images
 from needlesight.io.depth import GreyScale
-from needlesight.io.folders import files_in
+from needlesight.io.folders import files_in, folders_in
 from needlesight.io.run_record import read_run
 from needlesight.io.transforms import read_calibration
 
@@ -71,24 +71,20 @@ def recordings_in(folder: Path) -> list[Path]:
     """Every recording in or below a folder: each video, sequence, DICOM file or image, and each subfolder of images."""
     if _recorded_parts(folder):
         return [folder]
-    found = [
-        path for path in files_in(folder) if path.name.lower().endswith(_CLIPS + images.SUFFIXES) or _is_dicom(path)
-    ]
-    for inner in sorted(folder.iterdir()):
-        if (
-            inner.is_dir()
-            and inner.name[0] != "."
-            and inner.resolve() not in (folder.resolve(), *folder.resolve().parents)
-        ):
-            try:
-                below = (
-                    [] if read_run(inner) and (inner / "report.html").exists() else recordings_in(inner)
-                )  # our results
-            except OSError:
-                below = [inner]  # to fail by name, alone
-            frames = all(path.parent == inner and path.suffix.lower() in images.SUFFIXES for path in below)
-            found += [inner] if below and frames else below
+    found = [path for path in files_in(folder) if is_recording(path)]
+    for inner in folders_in(folder):
+        try:
+            our_results = read_run(inner) and (inner / "report.html").exists()
+            below = [] if our_results else recordings_in(inner)
+        except OSError:
+            below = [inner]  # to fail by name, alone
+        frames = all(path.parent == inner and path.suffix.lower() in images.SUFFIXES for path in below)
+        found += [inner] if below and frames else below
     return found
+
+
+def is_recording(file: Path) -> bool:
+    return file.name.lower().endswith(_CLIPS + images.SUFFIXES) or _is_dicom(file)
 
 
 def _recorded_parts(folder: Path) -> list[Path]:

@@ -1,6 +1,8 @@
 """`run.json`: what made a folder's results, and whether they are whole."""
 
+import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -29,6 +31,16 @@ class RunRecord:
     def write(self, folder: Path) -> None:
         entries = {"format": 1, "partial": self.stopped is not None, **asdict(self)}
         (folder / NAME).write_text(json.dumps(entries, indent=1) + "\n")
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+def file_states(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """Enough to tell that a file, or a folder's file, has changed."""
+    files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
 
 
 def read_run(folder: Path) -> RunRecord | None:

@@ -122,6 +122,11 @@ def table_writer(
         yield writer.writerow
 
 
+def as_text(name: str) -> str:
+    """A cell that a spreadsheet will not run as a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+
+
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     with table_writer(path, columns) as write_row:
         for row in rows:

@@ -1,4 +1,4 @@
-"""The tables of a 3D insertion: the robot's log and measured tips in, `tip.csv` out."""
+"""The tables of a 3D insertion: the robot's log, measured tips and true ones in, `tip.csv` out."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +30,13 @@ class TimedTip(NamedTuple):
     time_s: float
     tip_mm: list[float] | None
     place: str
+
+
+class TrueTip(NamedTuple):
+    time_s: float
+    tip_mm: np.ndarray
+    visible: bool | None
+    row: Row
 
 
 def read_robot(path: Path, clock_offset_s: float = 0.0) -> RobotLog:
@@ -66,6 +73,20 @@ def read_tips(path: Path) -> list[TimedTip]:
         tips.append(
             TimedTip(row.number("time_s"), [row.number(axis) for axis in TIPS_COLUMNS[1:]] if seen else None, row.place)
         )
+    return sorted(tips, key=lambda tip: tip.time_s)
+
+
+def read_truth(path: Path) -> list[TrueTip]:
+    rows = read_table(path, TIPS_COLUMNS, ("visible",))
+    tips = [
+        TrueTip(
+            row.number("time_s"),
+            np.array([row.number(axis) for axis in TIPS_COLUMNS[1:]]),
+            row.number("visible") > 0 if row.cells.get("visible") else None,
+            row,
+        )
+        for row in rows
+    ]
     return sorted(tips, key=lambda tip: tip.time_s)
 
 

@@ -41,7 +41,7 @@ def _frames(container: av.container.InputContainer, path: Path) -> Iterator[Fram
             for packet in container.demux():
                 if packet.pts is not None and packet.time_base:
                     any_end_s = max(any_end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-                if packet.stream.index != stream.index:
+                if packet.stream_index != stream.index:
                     continue
                 if packet.is_corrupt:
                     raise InputError(f"{path} is cut short or damaged after {count} frames")

@@ -1,33 +1,35 @@
-"""Networks to ONNX and back. The file keeps every weight by name, so it is also the checkpoint: nothing is pickled."""
+"""Networks to ONNX and back. The file keeps every weight by name, so training can start from it: nothing is pickled."""
 
 import logging
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
 import torch
 from onnx import numpy_helper
 from onnxscript import optimizer
+from torch import Tensor, nn
 
 from needlesight.core import model
 from needlesight.core.errors import InputError
 from needlesight.core.staging import staged_file
-from needlesight.learn.network import Network, Outputs
+from needlesight.learn.network import Network
 
 
 class Exporter:
-    """Traces the network once, which takes seconds; each `save` then only swaps the weights."""
+    """Traces a fresh network on the CPU. `save` puts in the weights of one that may be on any device."""
 
-    def __init__(self) -> None:
-        inputs = (torch.zeros(1, 1, model.SIZE, model.SIZE, dtype=torch.uint8), torch.zeros(1, 3), torch.zeros(1, 4))
+    def __init__(self, fresh: nn.Module, further: dict[str, Tensor], outputs: Sequence[str], kind: str) -> None:
+        inputs = {"image": torch.zeros(1, 1, model.SIZE, model.SIZE, dtype=torch.uint8), **further}
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-        with warnings.catch_warnings(action="ignore"), torch.random.fork_rng():
+        with warnings.catch_warnings(action="ignore"):
             # Unoptimised, so that batch norm stays apart for further training. ONNX Runtime folds it on loading.
             program = torch.onnx.export(
-                Network().eval(),
-                inputs,
-                input_names=["image", "hints", "known"],
-                output_names=list(Outputs._fields),
+                fresh.eval(),
+                tuple(inputs.values()),
+                input_names=list(inputs),
+                output_names=list(outputs),
                 optimize=False,
                 verbose=False,
                 opset_version=18,
@@ -39,9 +41,9 @@ class Exporter:
         graph = self._proto.graph
         for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output, *graph.initializer):
             del part.metadata_props[:]  # stack traces, with this machine's paths
-        onnx.helper.set_model_props(self._proto, {model.FORMAT_KEY: model.FORMAT})
+        onnx.helper.set_model_props(self._proto, {model.FORMAT_KEY: model.FORMAT, model.KIND_KEY: kind})
 
-    def save(self, network: Network, path: Path) -> None:
+    def save(self, network: nn.Module, path: Path) -> None:
         state = network.state_dict()
         for weight in self._proto.graph.initializer:
             if weight.name in state:
@@ -56,6 +58,6 @@ def load(path: Path) -> Network:
     state = network.state_dict()
     for name, value in state.items():
         if value.ndim and (name not in stored or stored[name].shape != value.shape):
-            raise InputError(f"{path} does not hold this version's network: no weight fits {name}")
+            raise InputError(f"{path} cannot be trained further: it is not a model of our recipe")
     network.load_state_dict({name: stored.get(name, value) for name, value in state.items()})
     return network

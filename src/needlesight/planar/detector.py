@@ -11,6 +11,7 @@ from needlesight.core import model
 from needlesight.core.errors import InputError
 from needlesight.core.needle import Needle
 from needlesight.planar.decoding import Candidates
+from needlesight.planar.paper_decoding import paper_candidates
 
 SHIPPED_MODEL = Path(__file__).with_name("needle.onnx")
 
@@ -31,13 +32,18 @@ class Detector:
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise InputError(f"{self.path} is not an ONNX model") from error
-        if self._session.get_modelmeta().custom_metadata_map.get(model.FORMAT_KEY) != model.FORMAT:
+        about = self._session.get_modelmeta().custom_metadata_map
+        if about.get(model.FORMAT_KEY) != model.FORMAT:
             raise InputError(f"{self.path} is not a needlesight model of format {model.FORMAT}")
+        self.kind = about.get(model.KIND_KEY, model.OURS)
 
     def look(
         self, image: np.ndarray, from_left: bool = False, steer_deg: float | None = None, known: Needle | None = None
     ) -> Candidates:
         """`known` is a needle, in the image's pixels, whose line is to be among the candidates."""
+        if self.kind != model.OURS:
+            maps, presence = self._session.run(["maps", "presence"], {"image": image[None, None]})
+            return paper_candidates(maps[0, 0], maps[0, 1], presence.item())
         line = np.zeros((1, 4), np.float32)
         if known:
             middle = (model.SIZE - 1) / 2

@@ -7,8 +7,8 @@ import numpy as np
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Box
-from needlesight.core.mapping import Mapping, beams_to_normal
-from needlesight.core.needle import Edge, Point
+from needlesight.core.mapping import Mapping, beams_to_normal, scale
+from needlesight.core.needle import Edge, Needle, Point
 from needlesight.planar.layout import is_parallelogram
 from needlesight.planar.region import Region, find_region
 from needlesight.planar.view import Upright
@@ -24,6 +24,9 @@ class Sight:
     image: np.ndarray
     to_normal: Mapping
     normal_to_steered: Mapping | None = None
+    # What the network is told. It only ever hears of a needle from the left, and of a steer towards it.
+    from_left: bool = False
+    steer_deg: float | None = None
 
 
 class Framing(NamedTuple):
@@ -76,11 +79,12 @@ class Geometry:
             self._found, self.upright = grown, Upright(grown, self._probe)
         return abs(self.upright.region.area / before.area - 1) > 0.3
 
-    def normal_sight(self, frame: np.ndarray, mirror: bool) -> Sight:
-        return Sight(*self.upright.for_network(frame, mirror))
+    def square(self, needle: Needle) -> Needle:
+        """From stored pixels to square units with the probe on top, where angles are true."""
+        return (scale(*self.upright.spacing(self.spacing)) @ self.upright.from_stored).needle(needle)
 
-    def steered_sight(self, steered: np.ndarray, steer_deg: float, mirror: bool) -> Sight:
-        """The network reads beams, as in the paper, so a parallelogram is first sheared back."""
+    def steered_view(self, steered: np.ndarray, steer_deg: float, mirror: bool) -> tuple[np.ndarray, Mapping, Mapping]:
+        """A `Sight`'s image and mappings. The network reads beams, so a parallelogram is first sheared back."""
         on_screen = self._on_screen()
         face = self.upright if on_screen else Upright(self._whole, self._probe)
         shear = beams_to_normal(steer_deg, face.spacing(self.spacing))
@@ -88,7 +92,7 @@ class Geometry:
         if self._is_cartesian(steered, steer_deg, face):
             beams = to_normal.inverse.warp(steered, (self._whole.width, self._whole.height))
             image, to_beams = face.for_network(beams, mirror)
-            return Sight(image, to_normal @ to_beams, Mapping())
+            return image, to_normal @ to_beams, Mapping()
         if on_screen and not self._given:
             raise InputError(
                 "these frames look like whole screens, and steered beams need the exact row of the probe's face: "
@@ -97,7 +101,7 @@ class Geometry:
         if self._given and self._given.union(Region.whole(steered)) != Region.whole(steered):
             raise InputError("the region reaches outside the steered frame")
         image, to_beams = Upright(self._given or Region.whole(steered), self._probe).for_network(steered, mirror)
-        return Sight(image, to_normal @ to_beams, to_normal.inverse)
+        return image, to_normal @ to_beams, to_normal.inverse
 
     def _on_screen(self) -> bool:
         region = self.upright.region

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -9,18 +10,18 @@ import numpy as np
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import MIN_SIDE, Frame, grey
-from needlesight.core.mapping import scale
-from needlesight.core.needle import Edge, Point
+from needlesight.core.model import PAPER_UNSTEERED
+from needlesight.core.needle import INWARD, Edge, Point
 from needlesight.core.result import Result
 from needlesight.core.scanner import MAX_STEER_DEG, Scanner, SteerRange
 from needlesight.planar.decoding import Candidates
 from needlesight.planar.detector import Detector
 from needlesight.planar.fusion import steered_band
 from needlesight.planar.geometry import Framing, Geometry, Layout, Sight
-from needlesight.planar.memory import Memory
+from needlesight.planar.memory import Memory, Verdict
 from needlesight.planar.region import Region
 from needlesight.planar.steering import Steering
-from needlesight.planar.view import INWARD, Upright
+from needlesight.planar.view import Upright
 
 _BEYOND_DOUBT = 0.85
 _BAND = 0.016  # half the brightened band, as a share of the image: about 0.6 mm on a linear probe
@@ -85,41 +86,29 @@ class Locator:
 
         A `Frame`, as `open` gives, brings its own time, scale and pose.
         """
-        if not isinstance(frame, Frame):
-            frame = Frame(frame)
-        time_s = frame.time_s if time_s is None else time_s
-        if steered is None and steer_deg is None:
-            steered, steer_deg = frame.steered, frame.steer_deg
-        if (steered is None) != (steer_deg is None):
-            raise InputError("a steered frame and its steer_deg must be given together")
-        if steer_deg is not None and not abs(steer_deg) <= MAX_STEER_DEG:
-            raise InputError(f"the steer must be within {MAX_STEER_DEG:g} degrees either way, got {steer_deg}")
-        pixels = grey(frame.pixels)
-        geometry = self._geometry_of(pixels, frame)
-        framing = geometry.framing
-        nothing = Result(
-            "none", 0.0, time_s, spacing_mm=framing.spacing_mm, region=geometry.upright.region, probe=framing.probe
-        )
+        frame = _checked_frame(frame, time_s, steered, steer_deg)
+        geometry = self._geometry_of(frame)
         if not frame.valid:
-            return nothing
-        if steered is None or steer_deg is None:
-            sight = geometry.normal_sight(pixels, mirror=self._heading < 0)
-            result = self._find(sight, geometry, frame, nothing, from_left=self._heading != 0)
-            return (
-                replace(result, next_steer_deg=self._steering.next(0.0, result.angle_deg)) if result.present else result
-            )
-        steered = grey(steered)
-        # The network is only ever told of a needle from the left, and of a steer towards it.
-        sight = geometry.steered_sight(steered, steer_deg, mirror=(steer_deg or self._heading) < 0)
-        from_left = self._heading != 0 and self._heading * steer_deg >= 0
-        result = self._find(sight, geometry, frame, nothing, from_left, abs(steer_deg))
-        band = None
-        if result.needle and result.state == "seen" and sight.normal_to_steered:
-            band = steered_band(steered, sight.normal_to_steered, result.needle, result.band_px, pixels.shape)
-        next_deg = (
-            steer_deg if self._stills and not result.present else self._steering.next(steer_deg, result.shaft_deg)
+            return _result(Verdict("none", 0.0), frame, geometry)
+        sight = self._sight(frame, geometry)
+        image = self._memory.novelty.heightened(sight.image, sight.to_normal)
+        candidates = self._detector.look(
+            image, sight.from_left, sight.steer_deg, self._memory.known_line(sight.to_normal)
         )
-        return replace(result, next_steer_deg=next_deg, steered_band=band)
+        barred = _from_wrong_side(candidates, sight, geometry.framing.side)
+        verdict = self._memory.judge(candidates, barred, sight.to_normal, frame.time_s)
+        angle_deg = next_deg = None
+        if shaft := verdict.needle or verdict.shaft:
+            angle_deg = geometry.square(sight.to_normal.needle(shaft)).angle_deg
+        if frame.steer_deg is not None and self._stills and not verdict.needle:
+            next_deg = frame.steer_deg
+        elif frame.steer_deg is not None or verdict.needle:
+            next_deg = self._steering.next(frame.steer_deg or 0.0, angle_deg)
+        return _result(verdict, frame, geometry, sight, angle_deg, next_deg)
+
+    def sight(self, frame: Frame) -> Sight:
+        """What the network would be shown of the stream's next frame. Training on recordings starts from this."""
+        return self._sight(frame, self._geometry_of(frame))
 
     def follow(self, scanner: Scanner) -> Iterator[tuple[Frame, Result]]:
         """Close the loop: acquire, locate and steer, until the scanner has no more frames."""
@@ -136,9 +125,9 @@ class Locator:
         self._heading = Upright(Region(0, 0, 1, 1), probe).heading(side) if side else 0.0
         self._steering = Steering(self._steer_range, self._heading)
 
-    def _geometry_of(self, pixels: np.ndarray, frame: Frame) -> Geometry:
+    def _geometry_of(self, frame: Frame) -> Geometry:
         framing = Framing(
-            pixels.shape,
+            frame.pixels.shape,
             self._probe or frame.probe or "top",
             self._side or frame.side,
             self._spacing or frame.spacing_mm,
@@ -147,48 +136,77 @@ class Locator:
         if self._stills or frame.starts_clip or self._geometry is None or not self._geometry.framing.matches(framing):
             self._geometry = Geometry(framing, self._region, self._layout)
             self._start_afresh(framing.probe, framing.side)
-        if frame.valid and self._geometry.follow(pixels):
+        if frame.valid and self._geometry.follow(frame.pixels):
             self._memory = Memory()
         return self._geometry
 
-    def _find(
-        self,
-        sight: Sight,
-        geometry: Geometry,
-        frame: Frame,
-        nothing: Result,
-        from_left: bool,
-        steer_deg: float | None = None,
-    ) -> Result:
-        image = self._memory.novelty.heightened(sight.image, sight.to_normal)
-        candidates = self._detector.look(image, from_left, steer_deg, self._memory.known_line(sight.to_normal))
-        verdict = self._memory.judge(
-            candidates, _from_wrong_side(candidates, sight, geometry.framing.side), sight.to_normal, nothing.time_s
-        )
-        upright, shaft = geometry.upright, verdict.needle or verdict.shaft
-        to_square = scale(*upright.spacing(geometry.spacing)) @ upright.from_stored @ sight.to_normal
-        angle_deg = to_square.needle(shaft).angle_deg if shaft else None
-        if verdict.needle is None:
-            return replace(nothing, probability=verdict.probability, shaft_deg=angle_deg)
-        needle = sight.to_normal.needle(verdict.needle)
-        zoom = needle.length / verdict.needle.length
-        # Tilted beams show shaft outside the normal frame.
-        height, width = geometry.framing.shape
-        if 0 <= needle.tip[0] <= width - 1 and 0 <= needle.tip[1] <= height - 1:
-            needle = min(needle, needle.entering(width, height), key=lambda option: option.length)
-        pose = frame.to_reference
-        return replace(
-            nothing,
-            state=verdict.state,
-            probability=verdict.probability,
-            needle=needle,
-            tip_sd_px=verdict.tip_sd * zoom,
-            tip_reference_mm=None if pose is None else tuple((pose @ (*needle.tip, 0, 1))[:3].tolist()),
-            angle_deg=angle_deg,
-            shaft_deg=angle_deg,
-            doubtful=verdict.confidence < _BEYOND_DOUBT,
-            band_px=max(_BAND * max(upright.size), 2.0),
-        )
+    def _sight(self, frame: Frame, geometry: Geometry) -> Sight:
+        steer_deg, heading = frame.steer_deg or 0.0, self._heading
+        mirror, from_left = (steer_deg or heading) < 0, heading != 0 and heading * steer_deg >= 0
+        if frame.steered is None or self._detector.kind == PAPER_UNSTEERED:
+            return Sight(*geometry.upright.for_network(frame.pixels, mirror), from_left=from_left)
+        return Sight(*geometry.steered_view(frame.steered, steer_deg, mirror), from_left, abs(steer_deg))
+
+
+def _checked_frame(
+    frame: np.ndarray | Frame, time_s: float | None, steered: np.ndarray | None, steer_deg: float | None
+) -> Frame:
+    frame = frame if isinstance(frame, Frame) else Frame(frame)
+    if steered is None and steer_deg is None:
+        steered, steer_deg = frame.steered, frame.steer_deg
+    if (steered is None) != (steer_deg is None):
+        raise InputError("a steered frame and its steer_deg must be given together")
+    if steer_deg is not None and not abs(steer_deg) <= MAX_STEER_DEG:
+        raise InputError(f"the steer must be within {MAX_STEER_DEG:g} degrees either way, got {steer_deg}")
+    return replace(
+        frame,
+        pixels=grey(frame.pixels),
+        time_s=frame.time_s if time_s is None else time_s,
+        steered=None if steered is None else grey(steered),
+        steer_deg=steer_deg,
+    )
+
+
+def _result(
+    verdict: Verdict,
+    frame: Frame,
+    geometry: Geometry,
+    sight: Sight | None = None,
+    angle_deg: float | None = None,
+    next_steer_deg: float | None = None,
+) -> Result:
+    """The verdict in the stored frame's pixels."""
+    framing = geometry.framing
+    result = partial(
+        Result,
+        verdict.state,
+        verdict.probability,
+        frame.time_s,
+        next_steer_deg=next_steer_deg,
+        spacing_mm=framing.spacing_mm,
+        region=geometry.upright.region,
+        probe=framing.probe,
+    )
+    if not (verdict.needle and sight):
+        return result()
+    needle = sight.to_normal.needle(verdict.needle)
+    zoom = needle.length / verdict.needle.length
+    # Tilted beams show shaft outside the normal frame.
+    height, width = framing.shape
+    if 0 <= needle.tip[0] <= width - 1 and 0 <= needle.tip[1] <= height - 1:
+        needle = min(needle, needle.entering(width, height), key=lambda option: option.length)
+    band_px, band, pose = max(_BAND * max(geometry.upright.size), 2.0), None, frame.to_reference
+    if verdict.state == "seen" and frame.steered is not None and sight.normal_to_steered:
+        band = steered_band(frame.steered, sight.normal_to_steered, needle, band_px, framing.shape)
+    return result(
+        needle=needle,
+        tip_sd_px=verdict.tip_sd * zoom,
+        tip_reference_mm=None if pose is None else tuple((pose @ (*needle.tip, 0, 1))[:3].tolist()),
+        angle_deg=angle_deg,
+        doubtful=verdict.confidence < _BEYOND_DOUBT,
+        band_px=band_px,
+        steered_band=band,
+    )
 
 
 def _from_wrong_side(candidates: Candidates, sight: Sight, side: Edge | None) -> np.ndarray:

@@ -5,11 +5,10 @@ import numpy as np
 
 from needlesight.core import model
 from needlesight.core.mapping import Mapping, mirrored, resized, shift
-from needlesight.core.needle import Edge, Point
+from needlesight.core.needle import INWARD, Edge, Point
 from needlesight.planar.region import Region
 
 _QUARTER_TURNS = {"top": 0, "right": 1, "bottom": 2, "left": 3}  # anticlockwise, to bring the probe to the top
-INWARD: dict[Edge, Point] = {"left": (1, 0), "right": (-1, 0), "top": (0, 1), "bottom": (0, -1)}
 
 
 class Upright:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,14 @@ class Section:
     heading: str
     rows: list[list[Picture]]
     note: str = ""
+    table: Sequence[Sequence[object]] = ()  # its first row is the header
+
+    def as_text(self) -> str:
+        """The table and the note, for a terminal."""
+        cells = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in self.table]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+        return "\n".join([self.heading, *(f"  {line}" for line in lines), *textwrap.wrap(self.note, 100), ""])
 
 
 def _uri(kind: str, data: io.BytesIO) -> str:

@@ -1,7 +1,7 @@
 """Recorded needle-free frames, laid out one column a beam so that any probe can scan them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -34,8 +34,14 @@ def unwrap(frame: np.ndarray) -> np.ndarray:
 class Backgrounds:
     """Groups of frames. Each group is drawn from equally often, however many frames it has."""
 
-    def __init__(self, groups: Sequence[Sequence[np.ndarray]] = ()) -> None:
-        self._groups = [[unwrap(frame) for frame in group] for group in groups if len(group)]
+    def __init__(self, groups: Iterable[Sequence[np.ndarray]] = ()) -> None:
+        self._groups: list[list[np.ndarray]] = []
+        for group in groups:
+            self.add(group)
+
+    def add(self, group: Sequence[np.ndarray]) -> None:
+        if group:
+            self._groups.append([unwrap(frame) for frame in group])
 
     def __bool__(self) -> bool:
         return bool(self._groups)

@@ -1,20 +1,23 @@
 """Labelled frames as the network sees them: the training set."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import cv2
 import numpy as np
 
 from needlesight.core import model
 from needlesight.core.mapping import Mapping, beams_to_normal, mirrored, scale, shift
-from needlesight.core.needle import Needle
+from needlesight.core.needle import Needle, Point
 from needlesight.sim.backgrounds import Backgrounds
-from needlesight.sim.noise import Rng, between, blur, chance, log_between, white
-from needlesight.sim.overlay import draw_doppler, draw_overlay
+from needlesight.sim.display import displayed, filtered
+from needlesight.sim.noise import Rng, between, chance, log_between
+from needlesight.sim.overlay import draw_doppler
 from needlesight.sim.placement import random_needle, random_path
 from needlesight.sim.probe import BeamGrid, Probe
 from needlesight.sim.scene import random_probe, random_scene
 
+Scenes = Literal["mixed", "pairs", "normal frames of pairs"]
 VISIBLE = 1.0  # below this a label would ask the network to guess
 
 
@@ -25,15 +28,19 @@ class Example:
     from_left: bool = False
     steer_deg: float | None = None
 
+    @property
+    def tip_in_view(self) -> bool:
+        return self.needle is not None and _inset(self.needle.tip) > 4
+
     def mirrored(self) -> "Example":
         """The mirror image, which no longer says which side the needle comes from."""
         needle = self.needle and mirrored(model.SIZE).needle(self.needle)
         return Example(cv2.flip(self.image, 1), needle, False, self.steer_deg and -self.steer_deg)
 
 
-def random_example(rng: Rng, backgrounds: Backgrounds) -> Example:
-    """About a third have no needle, and a sixth are steered."""
-    steer_deg = between(rng, 3, 45) if chance(rng, 0.17) else None
+def random_example(rng: Rng, backgrounds: Backgrounds, scenes: Scenes = "mixed") -> Example:
+    """About a third have no needle. Of mixed scenes, a sixth are steered."""
+    steer_deg = between(rng, 3, 45) if chance(rng, 0.17) or scenes != "mixed" else None
     convex, present = steer_deg is None and chance(rng, 0.42), chance(rng, 0.68)
     leaves = present and not convex and chance(rng, 0.12 if steer_deg else 0.03)
     while True:
@@ -44,7 +51,7 @@ def random_example(rng: Rng, backgrounds: Backgrounds) -> Example:
         label = needle and pixel_to_mm.inverse.needle(needle)
         if label:
             # A needle that leaves the image is labelled at the edge, where the locator claims no tip.
-            inset = min(*label.tip, *(model.SIZE - 1 - at for at in label.tip))
+            inset = _inset(label.tip)
             if label.length < 14 or not (-1 < inset < 2.5 if leaves else inset > 4):
                 continue
         recorded = 0.4 if steer_deg else 0.5 if convex else 0.82
@@ -60,12 +67,16 @@ def random_example(rng: Rng, backgrounds: Backgrounds) -> Example:
         scan = scene.scan(Needle(needle.behind_tip(-9), needle.tail) if needle and leaves else needle, steer_deg or 0.0)
         if needle is None or scan.visibility > VISIBLE:
             break
-    beams = _process(rng, scan.beams)
+    if scenes == "normal frames of pairs":
+        to_normal, steer_deg = beams_to_normal(steer_deg or 0.0).inverse @ pixel_to_mm, None
+        scan, pixel_to_mm, label = scene.scan(needle), to_normal, needle and to_normal.inverse.needle(needle)
+    beams = filtered(rng, scan.beams)
     if steer_deg is None and chance(rng, 0.06):
         draw_doppler(beams, rng, convex)
-    image = grid.scan_convert(beams, pixel_to_mm, (model.SIZE, model.SIZE))
-    example = Example(_record(rng, image), label, chance(rng, 0.25), steer_deg)
-    return example.mirrored() if not example.from_left and steer_deg is None and chance(rng, 0.5) else example
+    image = scan.grid.scan_convert(beams, pixel_to_mm, (model.SIZE, model.SIZE))
+    example = Example(displayed(rng, image), label, chance(rng, 0.25), steer_deg)
+    either_side = scenes == "mixed" and not example.from_left and steer_deg is None
+    return example.mirrored() if either_side and chance(rng, 0.5) else example
 
 
 def _random_view(rng: Rng, probe: Probe, steer_deg: float | None) -> Mapping:
@@ -82,32 +93,22 @@ def _random_view(rng: Rng, probe: Probe, steer_deg: float | None) -> Mapping:
     return beams_to_normal(steer_deg or 0.0) @ view
 
 
-def _process(rng: Rng, beams: np.ndarray) -> np.ndarray:
-    """A scanner's own filters, which act on needle and tissue alike."""
-    if chance(rng, 0.3):
-        beams = blur(beams, between(rng, 0.4, 1.3), between(rng, 0.3, 0.8))
-    elif chance(rng, 0.2):
-        amount = between(rng, 0.3, 1)
-        beams = cv2.addWeighted(beams, 1 + amount, blur(beams, 1.5, 1.5), -amount, 0)
-    if chance(rng, 0.12):  # speckle reduction, which keeps edges
-        share = between(rng, 0.4, 0.9)
-        beams = cv2.addWeighted(beams, 1 - share, cv2.medianBlur(beams, 3 if chance(rng, 0.6) else 5), share, 0)
-    if chance(rng, 0.3):
-        beams = beams + white(rng, beams.shape) * np.float32(between(rng, 0, 0.025))
-    if chance(rng, 0.15):  # one end of the probe off the skin
-        ramp = np.clip((np.linspace(0, 1, beams.shape[1], dtype=np.float32) - between(rng, 0, 0.1)) * 12, 0.1, 1)
-        beams = beams * (ramp if chance(rng, 0.5) else ramp[::-1])
-    return beams
+def varied(rng: Rng, example: Example) -> Example:
+    """A recorded frame as another view, gain and recorder might show it. A steered one keeps its beams' angles."""
+    middle, steered = (model.SIZE - 1) / 2, example.steer_deg is not None
+    for _ in range(10):
+        zoom, turn = log_between(rng, 0.8, 1.3), 0 if steered else rng.normal(0, 0.07)
+        stretch = 1 if steered else log_between(rng, 0.8, 1.25)
+        moved = shift(middle + rng.normal(0, 16), middle + rng.normal(0, 10) + 100 * (zoom - 1))
+        view = moved @ Mapping(zoom * stretch, -turn, 0, turn, zoom, 0) @ shift(-middle, -middle)
+        if not example.needle or _inset(view(example.needle.tip)) > 6:
+            break
+    else:
+        view = Mapping()
+    image = filtered(rng, view.warp(example.image, (model.SIZE, model.SIZE)) * np.float32(1 / 255))
+    example = replace(example, image=displayed(rng, image), needle=example.needle and view.needle(example.needle))
+    return example.mirrored() if not steered and chance(rng, 0.5) else example
 
 
-def _record(rng: Rng, image: np.ndarray) -> np.ndarray:
-    """Grey map, annotations and compression."""
-    grey_map = 255 * between(rng, 0.75, 1.2) * np.linspace(0, 1, 256) ** log_between(rng, 0.65, 1.4)
-    grey_map += between(rng, 0, 20) if chance(rng, 0.2) else 0
-    frame = cv2.LUT(cv2.convertScaleAbs(np.maximum(image, 0), alpha=255), np.minimum(grey_map, 255).astype(np.uint8))
-    if chance(rng, 0.3):
-        draw_overlay(frame, rng)
-    if chance(rng, 0.15):
-        _, packed = cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, int(between(rng, 50, 95))])
-        return np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
-    return frame
+def _inset(point: Point) -> float:
+    return min(*point, *(model.SIZE - 1 - at for at in point))

@@ -1,23 +1,53 @@
-"""Loading a folder of needle-free images for the simulator."""
+"""Loading needle-free images and recordings for the simulator."""
 
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from needlesight.core.errors import InputError
-from needlesight.io.folders import files_in
-from needlesight.io.images import SUFFIXES, read_image
+from needlesight.core.frame import Frame
+from needlesight.core.needle import Edge
+from needlesight.io.folders import files_in, folders_in
+from needlesight.io.recordings import is_recording, open_recording
+from needlesight.planar.region import Region, find_region
+from needlesight.planar.view import Upright
+from needlesight.report.digest import Digest
 from needlesight.sim.backgrounds import Backgrounds
 
+Part = Literal["all", "training", "held-out"]
+FRAMES_A_RECORDING = 100
 
-def load_backgrounds(folder: Path | None, part: Literal["all", "training", "held-out"] = "all") -> Backgrounds:
-    """Each subfolder is a group. A group's last tenth is held out: neighbouring files tend to look alike."""
-    if folder is None:
-        return Backgrounds()
-    groups = [files_in(group, SUFFIXES) for group in (folder, *sorted(p for p in folder.iterdir() if p.is_dir()))]
-    if not any(groups):
-        raise InputError(f"{folder} holds no images, nor do its subfolders")
-    chosen = []
-    for files in groups:
-        cut = len(files) - len(files) // 10
-        chosen.append({"all": files, "training": files[:cut], "held-out": files[cut:]}[part])
-    return Backgrounds([[read_image(file) for file in files] for files in chosen])
+
+def background_files(folder: Path, part: Part = "all") -> list[list[Path]]:
+    """Each folder is a group. The last tenth of its files is held out: neighbouring files tend to look alike."""
+
+    def groups_in(place: Path) -> list[list[Path]]:
+        own = [file for file in files_in(place) if is_recording(file)]
+        return ([own] if own else []) + [group for inner in folders_in(place) for group in groups_in(inner)]
+
+    if not (groups := groups_in(folder)):
+        raise InputError(f"{folder} holds no images or recordings, nor do its subfolders")
+    cuts = [max(len(files) - max(len(files) // 10, 1), 1) for files in groups]
+    parts = [{"all": f, "training": f[:cut], "held-out": f[cut:]}[part] for f, cut in zip(groups, cuts, strict=True)]
+    return [files for files in parts if files]
+
+
+def load_backgrounds(folder: Path | None, part: Part = "all", probe: Edge | None = None) -> Backgrounds:
+    groups = background_files(folder, part) if folder else []
+    return Backgrounds([tissue for file in files for tissue in _tissue_of(file, probe)] for files in groups)
+
+
+def _tissue_of(file: Path, probe: Edge | None) -> list[np.ndarray]:
+    """Frames from all along a recording, cut out of their screen, with the probe on top."""
+    chosen = Digest[Frame](FRAMES_A_RECORDING)
+    for frame in open_recording(file):
+        chosen.add(frame, frame.valid)
+    pictures = []
+    for frame in chosen.items:
+        edge, whole = probe or frame.probe or "top", Region.whole(frame.pixels)
+        found = find_region(frame.pixels, edge) or whole
+        # A dark far field is tissue too.
+        region = found if found.area < 0.75 * whole.area and min(found.x, found.y) > 0 else whole
+        pictures.append(np.array(Upright(region, edge).turn(region.crop(frame.pixels)), order="C"))
+    return pictures

@@ -21,7 +21,7 @@ from needlesight.sim.scanner import Insertion, SimulatedScanner
 from needlesight.sim.steerable import SteerableInsertion
 from needlesight.workflows.results import OUTPUTS, ResultWriter
 from needlesight.workflows.simulate import simulate_volumes
-from needlesight.workflows.track import track
+from needlesight.workflows.track import Case, track
 
 
 def run_demo(out: Path) -> Iterator[str]:
@@ -32,7 +32,7 @@ def run_demo(out: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         case = Path(folder, "simulated insertion")
         simulate_volumes(case, SteerableInsertion())
-        counts = track(case, case / "setup.toml", case / "robot.csv", out / "3d")
+        counts = track(Case(case, case / "setup.toml", case / "robot.csv"), out / "3d")
     yield f"  The tip was seen in {counts['seen']} of {counts.total()} volumes. Open {out / '3d' / 'report.html'}"
 
 

@@ -1,19 +1,18 @@
 """One 2D recording in, its folder of results out."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from needlesight.core.errors import InputError, describe
+from needlesight.core.errors import InputError, describe, naming
 from needlesight.core.frame import Frame, Recording
 from needlesight.core.needle import Edge, Point
 from needlesight.core.staging import staged_folder
 from needlesight.io.pairs import alternating, paired
 from needlesight.io.recordings import open_recording
-from needlesight.io.run_record import RunRecord, read_run
+from needlesight.io.run_record import RunRecord, digest, file_states, read_run
 from needlesight.planar.fusion import DEFAULT_GAIN, check_gain
 from needlesight.planar.geometry import Layout
 from needlesight.planar.locator import Locator
@@ -79,7 +78,7 @@ def locate(
 ) -> RunRecord:
     """A recording that breaks part-way keeps the results of its good frames; the record's `stopped` says why."""
     locator, recording, title = settings.locator(threads), settings.open(source), source.resolve().name
-    digest, stopped = job_digest(source, settings, locator.model_name), None
+    job, stopped = job_digest(source, settings, locator.model_name), None
 
     def good_frames() -> Iterator[Frame]:
         nonlocal stopped
@@ -95,10 +94,8 @@ def locate(
             scratch, title, settings.gain, settings.video, settings.plus, settings.stills, recording.reference
         ) as writer:
             for frame in counted(bar, good_frames(), title, recording.length):
-                try:
+                with naming(f"{title}, frame {writer.count}"):
                     result = locator.update(frame)
-                except InputError as error:
-                    raise InputError(f"{title}, frame {writer.count}: {error}") from error
                 writer.add(frame, result)
         if not writer.count:
             raise InputError(f"{source} holds no frames to search")
@@ -111,7 +108,7 @@ def locate(
             note,
             recording.reference,
             input_digest(source),
-            digest,
+            job,
         )
         writer.finish(record)
     return replace(record, stopped=stopped)
@@ -133,17 +130,10 @@ def without_folders(message: str, paths: Iterable[Path]) -> str:
 
 
 def input_digest(source: Path) -> str:
-    return _digest(source.resolve())
+    return digest(source.resolve())
 
 
 def job_digest(source: Path, settings: LocateSettings, model_name: str) -> str:
     """Changes with the settings, the model, the version, and any input file's size or time."""
-    files = [
-        file for path in (source, *settings.files) for file in (sorted(path.iterdir()) if path.is_dir() else [path])
-    ]
-    states = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
-    return _digest((input_digest(source), states, settings.recorded(), model_name, RunRecord("", {}, {}).version))
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+    states = file_states((source, *settings.files))
+    return digest((input_digest(source), states, settings.recorded(), model_name, RunRecord("", {}, {}).version))

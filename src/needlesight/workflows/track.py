@@ -2,9 +2,10 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,68 +26,81 @@ from needlesight.spatial.tracker import Tracker
 from needlesight.workflows.progress import counted, progress_bar
 
 OUTPUTS = ("tip.csv", "path.mrk.json", "report.html", "run.json")
+DEFAULT_TIP_SD_MM = 0.4
 _NEAR_MM, _LONGEST_APPROACH_MM = 15.0, 100.0
 
 
-def track(
-    source: Path,
-    setup_file: Path,
-    robot_file: Path | None,
-    out: Path,
-    settings: Settings | None = None,
-    tip_sd_mm: float | None = None,
-    timing: tuple[float, float] | None = None,
-) -> Counter[str]:
-    """`source` is volumes, or a table of tips where `tip_sd_mm` is given. Returns how many were seen and lost."""
-    setup = read_setup(setup_file)
-    looks: Sequence[TimedTip | TimedVolume]
-    if tip_sd_mm is not None:
-        looks = track_csv.read_tips(source)
-        tips = [tip.tip_mm for tip in looks if tip.tip_mm]
-        if tips:
-            _check_entry(setup, setup_file, source, np.array(tips))
-    else:
-        looks = open_volumes(source, timing, untimed=None if robot_file else (0.0, 1.0))
-        if setup.beam_direction is None and setup.beam_origin_mm is None:
-            raise InputError(f"{setup_file}: tracking in volumes needs beam_direction or beam_origin_mm")
-        _check_entry(setup, setup_file, source, looks[0].read())
-    samples: list[RobotSample] = []
-    if robot_file:
-        log = track_csv.read_robot(robot_file, setup.robot_clock_offset_s)
-        _check_overlap(log, looks)
-        samples = log.samples
-    tracker = Tracker(setup, robot=robot_file is not None, settings=settings)
-    report = SpatialReport(source.resolve().name, "given tips" if tip_sd_mm else tracker.settings.method, bool(samples))
+class Step(NamedTuple):
+    estimate: Estimate
+    measured: bool  # False after a robot's sample
+    volume: Volume | None = None
 
-    def step(event: RobotSample | TimedTip | TimedVolume) -> Estimate:
-        if isinstance(event, RobotSample):
-            return tracker.update_robot(**vars(event))
-        if isinstance(event, TimedTip):
-            assert tip_sd_mm is not None
-            return tracker.update_tip(event.tip_mm, event.time_s, tip_sd_mm)
-        volume = event.read()
-        estimate = tracker.update_volume(volume, event.time_s)
-        classed = tracker.segmentation.needle_mm if tracker.segmentation else np.empty((0, 3))
-        report.add_volume(estimate, volume, setup.beam_at(estimate.tip_mm), classed)
-        return estimate
 
-    with staged_folder(out, [source, robot_file or source, *files_of_setup(setup_file)], OUTPUTS) as scratch:
+class Case:
+    """One insertion's checked inputs, and its tracker. `source` is volumes, or tips where `tip_sd_mm` is given."""
+
+    def __init__(
+        self,
+        source: Path,
+        setup_file: Path,
+        robot_file: Path | None,
+        settings: Settings | None = None,
+        tip_sd_mm: float | None = None,
+        timing: tuple[float, float] | None = None,
+    ) -> None:
+        self.setup = setup = read_setup(setup_file)
+        self.looks: Sequence[TimedTip | TimedVolume]
+        if tip_sd_mm is not None:
+            self.looks = track_csv.read_tips(source)
+            if tips := [tip.tip_mm for tip in self.looks if tip.tip_mm]:
+                _check_entry(setup, setup_file, source, np.array(tips))
+        else:
+            self.looks = open_volumes(source, timing, untimed=None if robot_file else (0.0, 1.0))
+            if setup.beam_direction is None and setup.beam_origin_mm is None:
+                raise InputError(f"{setup_file}: tracking in volumes needs beam_direction or beam_origin_mm")
+            _check_entry(setup, setup_file, source, self.looks[0].read())
+        self.samples: list[RobotSample] = []
+        if robot_file:
+            log = track_csv.read_robot(robot_file, setup.robot_clock_offset_s)
+            _check_overlap(log, self.looks)
+            self.samples = log.samples
+        self.tracker, self._tip_sd_mm = Tracker(setup, robot=robot_file is not None, settings=settings), tip_sd_mm
+        self.name, self.files = source.resolve().name, [source, robot_file or source, *files_of_setup(setup_file)]
+        self.given: dict[str, object] = {"setup": setup_file.name, "robot": robot_file and robot_file.name}
+        self.given |= (
+            {"tip_sd_mm": tip_sd_mm} if tip_sd_mm else {"volume_times": timing, **asdict(self.tracker.settings)}
+        )
+
+    def steps(self) -> Iterator[Step]:
+        # The merge is stable, so at equal times a volume comes after the robot's sample.
+        streams: list[Sequence[RobotSample | TimedTip | TimedVolume]] = [self.samples, self.looks]
+        for event in heapq.merge(*streams, key=lambda event: event.time_s):
+            if isinstance(event, RobotSample):
+                yield Step(self.tracker.update_robot(**vars(event)), False)
+            elif isinstance(event, TimedTip):
+                assert self._tip_sd_mm is not None
+                yield Step(self.tracker.update_tip(event.tip_mm, event.time_s, self._tip_sd_mm), True)
+            else:
+                volume = event.read()
+                yield Step(self.tracker.update_volume(volume, event.time_s), True, volume)
+
+
+def track(case: Case, out: Path) -> Counter[str]:
+    """Returns in how many volumes the tip was seen, and lost."""
+    tracker = case.tracker
+    report = SpatialReport(case.name, str(case.given.get("method", "given tips")), bool(case.samples))
+    with staged_folder(out, case.files, OUTPUTS) as scratch:
         with table_writer(scratch / "tip.csv", track_csv.COLUMNS) as write_row, progress_bar() as bar:
-            # The merge is stable, so at equal times a volume comes after the robot's sample.
-            streams: list[Sequence[RobotSample | TimedTip | TimedVolume]] = [samples, looks]
-            events = heapq.merge(*streams, key=lambda event: event.time_s)
-            for event in counted(bar, events, "Tracking", len(samples) + len(looks)):
-                estimate = step(event)
+            for estimate, measured, volume in counted(
+                bar, case.steps(), "Tracking", len(case.samples) + len(case.looks)
+            ):
                 write_row(track_csv.estimate_row(estimate))
-                report.add(estimate, measured=not isinstance(event, RobotSample))
+                if volume:
+                    classed = tracker.segmentation.needle_mm if tracker.segmentation else np.empty((0, 3))
+                    report.add_volume(estimate, volume, case.setup.beam_at(estimate.tip_mm), classed)
+                report.add(estimate, measured)
         write_markups(scratch / "path.mrk.json", [("Curve", "needle", tracker.path_mm)])
-        given: dict[str, object] = {
-            "setup": setup_file.name,
-            "robot": robot_file and robot_file.name,
-            "volume_times": timing,
-        }
-        given |= {"tip_sd_mm": tip_sd_mm} if tip_sd_mm else asdict(tracker.settings)
-        record = RunRecord(source.resolve().name, given, dict(report.counts))
+        record = RunRecord(case.name, case.given, dict(report.counts))
         record.write(scratch)
         report.write(scratch / "report.html", tracker.path_mm, record.made_with())
     return report.counts

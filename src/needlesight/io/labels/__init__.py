@@ -1,0 +1,1 @@
+"""Labelled clips, and the label formats of other tools."""

@@ -1,0 +1,94 @@
+"""Finding the labelled clips among the user's folders."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from needlesight.core.errors import InputError
+from needlesight.io import images, run_record
+from needlesight.io.folders import files_in, folders_in
+from needlesight.io.labels import about
+from needlesight.io.labels.clip import Clip
+from needlesight.io.recordings import is_recording
+
+_Given = dict[str, object]
+
+
+def find_clips(paths: Sequence[Path], labels: Path | None = None, given: _Given | None = None) -> list[Clip]:
+    """Each path is a clip, or a folder with clips below it. `given` overrides every `clip.json`."""
+    if labels and len(paths) != 1:
+        raise InputError("--labels goes with one recording")
+    found: dict[Path, Clip] = {}
+    for path in paths:
+        if missing := [each for each in (path, labels) if each and not each.exists()]:
+            raise InputError(f"{missing[0]} does not exist")
+        clips = [_clip(path, _lines_or(labels), given or {})] if labels else _search(path, given or {})
+        if not clips:
+            raise InputError(
+                f"{path} has no labels: labels.csv, masks/, or a CVAT, COCO or Slicer file; give others as --labels"
+            )
+        found |= {clip.source.resolve(): clip for clip in clips}
+    uses = Counter(clip.name for clip in found.values())
+    return [
+        replace(clip, name=f"{clip.name} ({number})") if uses[clip.name] > 1 else clip
+        for number, clip in enumerate(found.values(), 1)
+    ]
+
+
+def _search(path: Path, given: _Given) -> list[Clip]:
+    if not path.is_dir():
+        beside = [path.with_suffix(suffix) for suffix in (".csv", ".xml", ".json", ".mrk.json")]
+        found = [file for file in beside if file.is_file() and file.name != about.NAME]
+        return [_clip(path, found[:1], given)] if found else []
+    if (path / run_record.NAME).exists():  # our own results are not labels until the user says so
+        return []
+    single = [clip for file in _recording_files(path) for clip in _search(file, given)]
+    if not single and (labels := _labels_in(path)):
+        return [_clip(path, labels, given)]
+    return single + [clip for inner in folders_in(path) for clip in _search(inner, given)]
+
+
+def _recording_files(folder: Path) -> list[Path]:
+    return [file for file in files_in(folder) if is_recording(file) and file.suffix.lower() not in images.SUFFIXES]
+
+
+def _entries(folder: Path) -> dict[str, Path]:
+    return {entry.name.casefold(): entry for entry in folder.iterdir()}
+
+
+def _lines_or(labels: Path) -> list[Path]:
+    return (labels.is_dir() and files_in(labels, (".mrk.json",))) or [labels]
+
+
+def _labels_in(folder: Path) -> list[Path]:
+    entries = _entries(folder)
+    if name := next((name for name in ("labels.csv", "masks", "annotations.xml") if name in entries), None):
+        return [entries[name]]
+    exports = [
+        file
+        for place in (folder, folder / "annotations")
+        if place.is_dir()
+        for file in files_in(place, (".json", ".xml"))
+        if file.name.casefold() != about.NAME
+    ]
+    if not any(map(is_recording, files_in(folder))) and not entries.keys() & {"frames", "images", "normal"}:
+        return []
+    if len(exports) > 1 and exports != files_in(folder, (".mrk.json",)):
+        raise InputError(f"{folder} has both {exports[0].name} and {exports[1].name}; choose one with --labels")
+    return exports
+
+
+def _clip(path: Path, labels: Sequence[Path], given: _Given) -> Clip:
+    entries = _entries(path) if path.is_dir() else {}
+    facts = about.read_about(entries.get(about.NAME, (path if entries else path.parent) / about.NAME), given)
+    name = path.resolve().name if entries else path.stem
+    if "normal" in entries and "steered" in entries:
+        return Clip(
+            name, entries["normal"], tuple(labels), facts, (entries["steered"], entries.get("steer.csv", labels[0]))
+        )
+    source = entries.get("frames") or entries.get("images")
+    if source and not files_in(source) and len(inner := folders_in(source)) == 1:
+        source = inner[0]  # an export's one subset
+    files = _recording_files(path) if entries else []
+    return Clip(name, source or (files[0] if len(files) == 1 else path), tuple(labels), facts)

@@ -1,0 +1,25 @@
+"""Labels in the columns of `needle.csv`."""
+
+from pathlib import Path
+
+from needlesight.io.labels.marks import Mark
+from needlesight.io.needle_csv import LABEL_COLUMNS
+from needlesight.io.table import Row, read_table
+
+_PRESENT = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+def read_label_table(path: Path) -> list[Mark]:
+    """A row with nothing but its frame's number is not a label."""
+    rows = read_table(path, LABEL_COLUMNS)
+    return [_mark(row) for row in rows if any(row.cells[column] for column in LABEL_COLUMNS[1:])]
+
+
+def _mark(row: Row) -> Mark:
+    text = row.text("present").casefold()
+    if text not in _PRESENT and row.number("present") not in (0, 1):
+        raise row.error(f"present is {text!r}; it must be 1 or 0")
+    if not (_PRESENT[text] if text in _PRESENT else row.number("present")):
+        return Mark(row.index("frame"), row.place)
+    tip_x, tip_y, tail_x, tail_y = map(row.number, LABEL_COLUMNS[2:])
+    return Mark(row.index("frame"), row.place, ((tip_x, tip_y), (tail_x, tail_y)), tip_first=True)

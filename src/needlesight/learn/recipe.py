@@ -1,0 +1,45 @@
+"""What the trainer needs to know of a way to train a network."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from needlesight.learn.data import Batch
+from needlesight.learn.export import Exporter
+
+_CPU_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
+
+
+class Moment(NamedTuple):
+    step: int  # from 0
+    progress: float  # from 0 to 1
+
+
+class Recipe(nn.Module, ABC):
+    """It holds every weight that training needs, so its state is the checkpoint."""
+
+    network: nn.Module
+    batch_size: int
+    parallel: bool  # whether several processes can share the work
+
+    def total_steps(self, steps: int) -> int:
+        return steps
+
+    @abstractmethod
+    def exporter(self) -> Exporter: ...
+
+    @abstractmethod
+    def make_optimizers(self) -> list[torch.optim.Optimizer]:
+        """Called once the weights are on their device."""
+
+    @abstractmethod
+    def learn(self, batch: Batch, moment: Moment, backward: Callable[..., None]) -> tuple[str, Tensor]:
+        """One step. Returns the name and the value of the loss that it lowered."""
+
+
+def low_precision(batch: Batch) -> torch.autocast:
+    """bfloat16, where the hardware has it."""
+    return torch.autocast(batch.images.device.type, torch.bfloat16, enabled=batch.images.is_cuda or _CPU_BFLOAT16)
