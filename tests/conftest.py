@@ -59,7 +59,7 @@ def rows():
 def scan():
     """Every frame of a simulated insertion, with its truth."""
 
-    def run(steer_deg=None, seed=1, echo=None, **insertion):
+    def run(steer_deg=None, seed=2, echo=None, **insertion):
         scanner = ns.SimulatedScanner(ns.Insertion(**insertion), seed=seed, echo=echo or Echo(diffuse=0.3))
         return [(frame, scanner.truth) for frame in iter(lambda: scanner.acquire(steer_deg), None)]
 

@@ -33,7 +33,7 @@ def test_video_keeps_uneven_times_and_plays_in_browsers(tmp_path):
     assert [frame.time_s for frame in frames] == pytest.approx(times, abs=1e-3)
     assert [frame.pixels[20, 20] for frame in frames] == pytest.approx([0, 40, 80, 120, 160], abs=3)
     with av.open(tmp_path / "a.mp4") as container:
-        assert (container.streams.video[0].name, container.streams.video[0].pix_fmt) == ("h264", "yuv420p")
+        assert (container.streams.video[0].name, container.streams.video[0].cctx.pix_fmt) == ("h264", "yuv420p")
     data = (tmp_path / "a.mp4").read_bytes()
     assert data.index(b"moov") < data.index(b"mdat")
 
@@ -85,3 +85,15 @@ def test_each_finds_every_recording_and_a_thumbnail_hides_none(tmp_path):
     assert found == ["cd/a.dcm", "clips/a.mp4", "clips/a.png", "frames", "live"]
     with pytest.raises(InputError, match="--each"):
         open_recording(tmp_path / "clips")
+
+
+def test_video_greys_are_ffmpegs_own_and_a_title_in_any_encoding_does_no_harm(tmp_path):
+    with av.open(str(path := tmp_path / "clip.mkv"), "w") as container:
+        container.metadata["title"] = "M?ller"
+        stream = container.add_stream("ffv1", 10, width=50, height=36, pix_fmt="yuv420p")
+        planes = (np.arange(54 * 50) % 256).astype(np.uint8).reshape(54, 50)
+        container.mux(stream.encode(picture := av.VideoFrame.from_ndarray(planes, format="yuv420p")))
+        container.mux(stream.encode(None))
+    path.write_bytes(path.read_bytes().replace(b"M?ller", "Müller".encode("latin-1")))
+    (frame,) = open_recording(path)
+    assert np.array_equal(frame.pixels, picture.to_ndarray(format="gray"))

@@ -35,8 +35,8 @@ class Mapping:
     @property
     def inverse(self) -> "Mapping":
         det = self.xx * self.yy - self.xy * self.yx
-        linear = Mapping(self.yy / det, -self.xy / det, 0, -self.yx / det, self.xx / det, 0)
-        return linear @ shift(-self.x0, -self.y0)
+        xx, xy, yx, yy = self.yy / det, -self.xy / det, -self.yx / det, self.xx / det
+        return Mapping(xx, xy, -xx * self.x0 - xy * self.y0, yx, yy, -yx * self.x0 - yy * self.y0)
 
     @property
     def matrix(self) -> np.ndarray:

@@ -27,7 +27,8 @@ class Needle:
     @property
     def direction(self) -> Point:
         """The unit vector from tail to tip."""
-        return (self.tip[0] - self.tail[0]) / self.length, (self.tip[1] - self.tail[1]) / self.length
+        length = self.length
+        return (self.tip[0] - self.tail[0]) / length, (self.tip[1] - self.tail[1]) / length
 
     @property
     def angle_deg(self) -> float:

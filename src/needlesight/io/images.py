@@ -1,7 +1,7 @@
 """Still images and multi-page TIFF."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
@@ -54,6 +54,12 @@ def _pages(path: Path, to_grey: GreyScale) -> Iterator[Frame]:
             except _DAMAGE as error:
                 raise InputError(f"{path} is damaged or cut short; export it again") from error
             yield Frame(to_grey(pixels))
+
+
+def write_animation(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
+    """WebP, which plays by itself in a page."""
+    first, *rest = map(Image.fromarray, frames)
+    first.save(path, save_all=True, append_images=rest, duration=round(1000 / rate), quality=45, method=2)
 
 
 def write_image(path: Path, pixels: np.ndarray) -> None:

@@ -9,6 +9,7 @@ from typing import Self, cast
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import ColorRange
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording, check_size
@@ -28,14 +29,14 @@ def open_video(path: Path) -> Recording:
         container.close()
         raise InputError(f"{path} holds no video that can be decoded")
     stream = container.streams.video[0]
-    check_size(stream.width, stream.height, path)
+    check_size(stream.cctx.width, stream.cctx.height, path)
     return Recording(_frames(container, path), stream.frames or None, (path,))
 
 
 def _frames(container: av.container.InputContainer, path: Path) -> Iterator[Frame]:
     with container:
         stream = container.streams.video[0]
-        stream.thread_type = "SLICE"  # frame threads swallow decoding errors
+        stream.cctx.thread_type = "SLICE"  # frame threads swallow decoding errors
         count, packets, end_s, any_end_s = 0, 0, 0.0, 0.0
         try:
             for packet in container.demux():
@@ -65,6 +66,13 @@ def _frames(container: av.container.InputContainer, path: Path) -> Iterator[Fram
 
 def _grey(picture: av.VideoFrame) -> np.ndarray:
     """RGB goes through the same formula as every other container's."""
+    if picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG:
+        # The usual case. These are the values that FFmpeg's own conversion gives, in a sixth of its time.
+        plane = picture.planes[0]
+        luma = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)[
+            : picture.height, : picture.width
+        ]
+        return cv2.addWeighted(luma, 255 / 219, luma, 0, -16 * 255 / 219)
     coloured = picture.format.is_rgb or picture.format.has_palette
     return GreyScale()(picture.to_ndarray(format="rgb24")) if coloured else picture.to_ndarray(format="gray")
 
@@ -82,15 +90,15 @@ class VideoWriter:
         """Add a grey or RGB frame. Without a time it follows the last at the writer's rate."""
         if self._stream is None:
             self._stream = self._container.add_stream("h264", self._rate, {"crf": "20", "preset": "superfast"})
-            self._stream.height, self._stream.width = (side + side % 2 for side in pixels.shape[:2])
-            self._stream.pix_fmt = "yuv420p"
-            self._stream.codec_context.time_base = Fraction(1, _TICKS)
+            codec = self._stream.cctx
+            codec.height, codec.width = (side + side % 2 for side in pixels.shape[:2])
+            codec.pix_fmt, codec.time_base = "yuv420p", Fraction(1, _TICKS)
         following = self._tick + _TICKS // self._rate if self._tick >= 0 else 0
         if time_s is None or new_clock or self._zero is None:
             self._tick, self._zero = following, None if time_s is None else following - round(time_s * _TICKS)
         else:  # a clock that stalls or leaps must still give a playable file
             self._tick = min(max(self._zero + round(time_s * _TICKS), self._tick + 1), self._tick + 600 * _TICKS)
-        fitted = _fit(pixels, self._stream.width, self._stream.height)
+        fitted = _fit(pixels, self._stream.cctx.width, self._stream.cctx.height)
         rgb = fitted if fitted.ndim == 3 else cv2.cvtColor(fitted, cv2.COLOR_GRAY2RGB)
         planes: np.ndarray = cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420)
         picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")

@@ -64,6 +64,7 @@ class _Task(lightning.LightningModule):
         return optimizers
 
     def on_train_start(self) -> None:
+        torch.set_flush_denormal(True)  # denormal numbers are slow
         # Lightning's own handler would end the run as if it were finished.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         self.saved, self.started = self.run.history.seconds, time.time() - self.run.history.seconds
@@ -101,7 +102,6 @@ class _Task(lightning.LightningModule):
 
 def train(make_recipe: Callable[[], Recipe], lessons: Lessons, budget: Budget, run: Run) -> None:
     torch.manual_seed(budget.seed)
-    torch.set_flush_denormal(True)
     torch.set_num_threads(1)  # before any work, since a thread pool does not survive a fork
     recipe = make_recipe().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     gpus = torch.cuda.device_count()
@@ -122,4 +122,7 @@ def train(make_recipe: Callable[[], Recipe], lessons: Lessons, budget: Budget, r
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        trainer.fit(_Task(recipe, lessons, budget, run))
+        try:
+            trainer.fit(_Task(recipe, lessons, budget, run))
+        finally:
+            torch.set_flush_denormal(False)

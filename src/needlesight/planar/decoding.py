@@ -35,6 +35,16 @@ class Candidates:
         return self.lines[:, :1] + 1j * self.lines[:, 1:2] + self.directions * local
 
 
+def pooled(direct: Candidates, in_mirror: Candidates) -> Candidates:
+    """The mean of the beliefs that an image and its mirror image gave, in the image's own pixels."""
+    strips = np.stack([direct.strips, in_mirror.strips])
+    strips[1, :, model.SHAFT_ASIDE] *= -1
+    log_totals = np.logaddexp(0, np.logaddexp.reduce(strips[:, :, model.TIP].reshape(2, -1), 1))
+    strips[:, :, model.TIP] -= (log_totals + np.logaddexp.reduce(-log_totals))[:, None, None]
+    lines = in_mirror.lines * (-1, 1, -1, 1) + (model.SIZE - 1, 0, 0, 0)
+    return Candidates(np.concatenate([direct.lines, lines], dtype=np.float32), np.concatenate(strips))
+
+
 @dataclass(frozen=True)
 class Detection:
     probability: float  # of a needle anywhere

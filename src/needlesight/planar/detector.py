@@ -10,7 +10,7 @@ import onnxruntime
 from needlesight.core import model
 from needlesight.core.errors import InputError
 from needlesight.core.needle import Needle
-from needlesight.planar.decoding import Candidates
+from needlesight.planar.decoding import Candidates, decode, pooled
 from needlesight.planar.paper_decoding import paper_candidates
 
 SHIPPED_MODEL = Path(__file__).with_name("needle.onnx")
@@ -52,3 +52,10 @@ class Detector:
         inputs = {"image": image[None, None], "hints": model.hints(from_left, steer_deg)[None], "known": line}
         lines, strips = self._session.run(["lines", "strips"], inputs)
         return Candidates(lines[0], strips[0])
+
+    def look_twice(self, image: np.ndarray, from_left: bool) -> Candidates:
+        """For a frame that has no earlier ones to lean on: a look-alike seldom passes in the mirror image too."""
+        first = self.look(image, from_left)
+        if self.kind != model.OURS or not 0.05 < decode(first).confidence < 0.98:
+            return first
+        return pooled(first, self.look(np.ascontiguousarray(image[:, ::-1])))

@@ -71,9 +71,10 @@ class Geometry:
         """Take in the next frame. True if the image has moved so much that earlier frames no longer apply."""
         due = self._found is None or self._frames % _LOOK_EVERY == 0
         self._frames += 1
+        if self._frames % _LOOK_EVERY == _LOOK_EVERY // 2:  # not in the same frame, which would then be slow
+            self._judged_steer = None
         if self._given or not due or not (seen := find_region(frame, self._probe)):
             return False
-        self._judged_steer = None
         before, grown = self.upright.region, seen.union(self._found or seen).within(self._bounds)
         if self._found is None or grown.area > 1.04 * self._found.area:
             self._found, self.upright = grown, Upright(grown, self._probe)

@@ -91,10 +91,7 @@ class Locator:
         if not frame.valid:
             return _result(Verdict("none", 0.0), frame, geometry)
         sight = self._sight(frame, geometry)
-        image = self._memory.novelty.heightened(sight.image, sight.to_normal)
-        candidates = self._detector.look(
-            image, sight.from_left, sight.steer_deg, self._memory.known_line(sight.to_normal)
-        )
+        candidates = self._look(sight)
         barred = _from_wrong_side(candidates, sight, geometry.framing.side)
         verdict = self._memory.judge(candidates, barred, sight.to_normal, frame.time_s)
         angle_deg = next_deg = None
@@ -139,6 +136,12 @@ class Locator:
         if frame.valid and self._geometry.follow(frame.pixels):
             self._memory = Memory()
         return self._geometry
+
+    def _look(self, sight: Sight) -> Candidates:
+        image = self._memory.novelty.heightened(sight.image, sight.to_normal)
+        if self._memory.blank and sight.steer_deg is None:
+            return self._detector.look_twice(image, sight.from_left)
+        return self._detector.look(image, sight.from_left, sight.steer_deg, self._memory.known_line(sight.to_normal))
 
     def _sight(self, frame: Frame, geometry: Geometry) -> Sight:
         steer_deg, heading = frame.steer_deg or 0.0, self._heading

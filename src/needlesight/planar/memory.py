@@ -67,6 +67,10 @@ class Memory:
         self._track: _Track | None = None
         self._confidence: float | None = None  # in the frame before
 
+    @property
+    def blank(self) -> bool:
+        return self._confidence is None
+
     def known_line(self, to_normal: Mapping) -> Needle | None:
         return to_normal.inverse.needle(self._track.needle) if self._track and self._track.proven else None
 
@@ -80,6 +84,7 @@ class Memory:
         if max(abs(at - (model.SIZE - 1) / 2) for at in found.needle.tip) > model.SIZE / 2 - 4:
             # The shaft runs out of the image, so its tip is somewhere beyond: not here, nor where it last was.
             if found.confidence > SURE:
+                self._confidence = 0.0
                 return Verdict("none", found.probability, shaft=found.needle)
             found = replace(found, confidence=0.0)
         step = _step(before, found.needle) if before else None

@@ -10,14 +10,14 @@ import numpy as np
 from needlesight.core.frame import Frame
 from needlesight.core.result import Result
 from needlesight.core.staging import staged_folder
-from needlesight.io.images import write_image
+from needlesight.io.images import write_animation
 from needlesight.io.run_record import RunRecord
 from needlesight.io.video import VideoWriter
 from needlesight.planar.fusion import DEFAULT_GAIN, enhance
 from needlesight.planar.locator import Locator
 from needlesight.planar.marks import mark_tip
 from needlesight.sim.echo import Echo
-from needlesight.sim.scanner import Insertion, SimulatedScanner
+from needlesight.sim.scanner import FRAMES_PER_SECOND, Insertion, SimulatedScanner
 from needlesight.sim.steerable import SteerableInsertion
 from needlesight.workflows.results import OUTPUTS, ResultWriter
 from needlesight.workflows.simulate import simulate_volumes
@@ -44,16 +44,18 @@ def _steering_demo(out: Path) -> str:
         steps.append((frame, result))
         if result.tip and scanner.truth:
             errors.append(np.linalg.norm(np.subtract(result.tip, scanner.truth.tip)) * scanner.spacing_mm)
-    with staged_folder(out, names=(*OUTPUTS, "side-by-side.mp4", "side-by-side.png")) as scratch:
+    with staged_folder(out, names=(*OUTPUTS, "side-by-side.mp4", "side-by-side.webp")) as scratch:
         title = "A simulated needle at 40°, under closed-loop steering"
         with ResultWriter(scratch, title, DEFAULT_GAIN, video=True, plus=False, stills=False) as writer:
             for frame, result in steps:
                 writer.add(frame, result)
         writer.finish(RunRecord("simulation", {"gain": DEFAULT_GAIN}, writer.counts, locator.model_name))
-        with VideoWriter(scratch / "side-by-side.mp4") as movie:
-            for frame, result in steps:
-                movie.write(_side_by_side(frame, result), frame.time_s)
-        write_image(scratch / "side-by-side.png", _side_by_side(*steps[len(steps) // 2]))
+        pictures = [_side_by_side(frame, result) for frame, result in steps]
+        with VideoWriter(scratch / "side-by-side.mp4", FRAMES_PER_SECOND) as movie:
+            for picture in pictures:
+                movie.write(picture)
+        small = (cv2.resize(picture, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_AREA) for picture in pictures[::2])
+        write_animation(scratch / "side-by-side.webp", small, FRAMES_PER_SECOND / 2)
     return (
         f"2D, simulated: a needle at 40° was found in {len(errors)} of {len(steps)} frames, "
         f"with a median tip error of {np.median(errors):.2f} mm."

@@ -17,6 +17,7 @@ from needlesight.planar.fusion import DEFAULT_GAIN, check_gain
 from needlesight.planar.geometry import Layout
 from needlesight.planar.locator import Locator
 from needlesight.workflows.progress import counted, progress_bar
+from needlesight.workflows.read_ahead import read_ahead
 from needlesight.workflows.results import OUTPUTS, ResultWriter
 
 
@@ -83,7 +84,7 @@ def locate(
     def good_frames() -> Iterator[Frame]:
         nonlocal stopped
         try:
-            yield from recording
+            yield from read_ahead(recording, 3)
         except (InputError, OSError) as error:
             if not writer.count:
                 raise

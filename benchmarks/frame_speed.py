@@ -1,6 +1,6 @@
 """A 640 × 480 frame from array to enhanced array, against the paper's network alone, in the same run.
 
-python benchmarks/speed_2d.py
+python benchmarks/frame_speed.py
 """
 
 import time

@@ -1,6 +1,6 @@
 """One volume's step against a plain k-d tree and scikit-learn version of the paper's, in the same run.
 
-python benchmarks/speed_3d.py
+python benchmarks/volume_speed.py
 """
 
 import time
