@@ -81,3 +81,16 @@ def test_tips_are_not_overwritten_by_their_result(case, refusal):
     (case / "out").mkdir()
     shutil.copy("truth.csv", "out/tip.csv")
     assert "is an input" in refusal("track", "--tips", "out/tip.csv", *OPTIONS)
+
+
+@pytest.mark.parametrize(
+    ("factors", "status", "message"),
+    [((1000, 1, 1), 1, "in seconds"), ((1, -1, 1), 1, "must rise"), ((1, 0.001, 1), 0, "do not trust")],
+)
+def test_a_log_in_other_units_is_not_passed_off_as_tracked(case, command, factors, status, message):
+    log = np.loadtxt("robot.csv", delimiter=",", skiprows=1)[::3, :3] * factors
+    np.savetxt(
+        "robot.csv", log, delimiter=";", header="Time (s);Insertion (mm);Rotation (°)", comments="", encoding="utf-8"
+    )
+    done = command("track", "volumes.csv", *OPTIONS)
+    assert done.returncode == status and message in done.stderr

@@ -1,4 +1,9 @@
+import signal
+import subprocess
+import sys
+
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -70,3 +75,27 @@ def test_backgrounds_may_be_recordings_and_are_held_out_whole(tmp_path, still):
     assert background_files(tmp_path, "held-out") == [[tmp_path / "c.npy"]]
     assert background_files(tmp_path, "training") == [[tmp_path / "a.npy", tmp_path / "b.npy"]]
     assert load_backgrounds(tmp_path).draw(np.random.default_rng(0), (64, 64)).std() > 0.01
+
+
+def test_a_held_out_clip_is_never_a_background(refusal, clips, tmp_path):
+    line = refusal("train", "--backgrounds", clips / "c2", "--validate", clips / "c2", "--out", tmp_path / "m.onnx")
+    assert "besides those of held-out clips" in line
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="training forks only on Linux")
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_kill_ends_every_process_and_the_command_then_resumes(command, clips, stop):
+    script = "import needlesight.cli as c, needlesight.workflows.train as w, needlesight.learn.training as t\n"
+    script += "t.CHECKPOINT_EVERY_S, w.TRIAL_FRAMES = 0, 1; c.main()"
+    options = "train", clips / "c0", "--out", clips / "c0/frames/m.onnx"
+    with psutil.Popen(
+        [sys.executable, "-c", script, *options, "--processes", "2"], stdout=subprocess.PIPE, text=True
+    ) as run:
+        next(line for line in run.stdout if "min," in line)
+        children = run.children()
+        run.send_signal(stop)
+        run.wait(60)
+        alive = psutil.wait_procs(children, 5)[1]
+    assert len(children) >= 2 and all(child.status() == "zombie" for child in alive)
+    if stop == signal.SIGKILL:
+        assert "Going on from" in command(*options, "--steps", 2, "--processes", 1).stdout

@@ -52,9 +52,10 @@ def coco(clip, names, keypoints, name="A10.JPG"):
     (clip / "annotations" / "person_keypoints_default.json").write_text(json.dumps(export))
 
 
-def mask(clip, name="a10_mask.png", lit=1):
+def mask(clip, name="a10_mask.png", lit=1, also=(), channels=()):
     (clip / "masks").mkdir()
-    write_image(clip / "masks" / name, cv2.line(np.zeros((80, 100), np.uint8), (10, 20), (70, 50), lit))
+    pixels = cv2.line(np.zeros((80, 100, *channels), np.uint8), (10, 20), (70, 50), lit)
+    write_image(clip / "masks" / name, cv2.line(pixels, *also) if also else pixels)
 
 
 def slicer(clip, system="LPS", z=1):
@@ -68,7 +69,10 @@ WRITERS = {
     "spreadsheet": lambda c: (c / "Labels.CSV").write_text(
         "My labels\n" + HEADER.upper().replace(",", ";") + "1;TRUE;70,0;50;10;20"
     ),
+    "csv by name": lambda c: (c / "labels.csv").write_text(HEADER + "a10.PNG,1,70,50,10,20"),
     "mask": mask,
+    "mask with a speck": lambda c: mask(c, also=((95, 75), (95, 75), 1)),
+    "mask in alpha": lambda c: mask(c, lit=(0, 0, 0, 255), channels=(4,)),
     "mask as jpeg": lambda c: mask(c, "a10.jpg", 255),
     "polyline": lambda c: cvat(c, '<polyline label="x" points="10.5,20.5;40,35;70.5,50.5"/>'),
     "polyline from the tip": lambda c: cvat(
@@ -100,6 +104,19 @@ def test_empty_frames_are_only_those_said_to_be(clip):
     assert labels(clip) == {0: None, 1: None, 2: None}
 
 
+def test_results_in_a_clips_folder_are_not_labels_and_hide_none(clip, command):
+    slicer(clip)
+    before = labels(clip)
+    assert command("locate", clip / "frames", "--out", clip).returncode == 0 and labels(clip) == before
+
+
+def test_a_recording_takes_every_slicer_line_in_its_folder(tmp_path):
+    np.save(tmp_path / "run.npy", np.zeros((5, 80, 100), np.uint8))
+    for z, name in enumerate(("run", "run_1")):
+        write_markups(tmp_path / f"{name}.mrk.json", [("Line", "L", np.array([(*TAIL, z), (*TIP, z)]))])
+    assert list(labels(tmp_path)) == [0, 1]
+
+
 def test_a_video_takes_a_track_from_beside_it(tmp_path):
     np.save(tmp_path / "run.npy", np.zeros((5, 80, 100), np.uint8))
     shapes = "".join(f'<polyline frame="{n}" outside="{n // 4}" points="10.5,20.5;{n}0.5,50.5"/>' for n in (2, 3, 4))
@@ -117,11 +134,14 @@ def test_a_video_takes_a_track_from_beside_it(tmp_path):
         (lambda c: (c / "labels.csv").write_text(HEADER + "1,1,70,50,,"), "row 2: tail_x is empty"),
         (lambda c: (c / "labels.csv").write_text(HEADER + "1,2,70,50,1,1"), "row 2: present is '2'"),
         (lambda c: (c / "labels.csv").write_text(HEADER + "1,0\n1,1,70,50,1,1"), "row 3: frame 1 already has"),
+        (lambda c: mask(c, also=((30, 5), (90, 35), 1)), "does not lie along one line"),
+        (lambda c: mask(c, also=((5, 70), (90, 75), 2)), "has the classes 1, 2"),
+        (lambda c: cvat(c, '<mask label="needle"/>'), "the needle is a mask"),
         (lambda c: mask(c, "b2.png"), "b2.png: .* no frame named b2"),
         (lambda c: coco(c, ["tip", "tail"], [70, 50, 2, 0, 0, 0]), "annotation 3: a needle needs two points"),
         (lambda c: cvat(c, '<polyline label="x" points="20,30;70,31"/>'), "a10.png: the needle lies flat"),
         (lambda c: cvat(c, POINT("a", "1,1;9,9") + POINT("b", "2,2;8,8")), "has the classes a, b"),
-        (lambda c: cvat(c, '<box label="needle"/>'), "holds no labels"),
+        (lambda c: cvat(c, '<box label="vein"/>'), "holds no labels"),
         (lambda c: (c / "annotations.xml").write_text("<annotations><image"), "not a whole export"),
         (lambda c: slicer(c, z=-952), "line 1: it runs from z = -952"),
         (lambda c: (slicer(c), (c / "clip.json").write_text('{"probe": "up"}')), "clip.json: probe"),
@@ -157,6 +177,6 @@ def test_real_exports_are_understood(shared):
 
 def test_a_real_cvat_track_keeps_its_frame_number(shared, tmp_path):
     text = (shared / "data/formats/labels/cvat-video.xml").read_text()
-    (tmp_path / "a.xml").write_text(text.replace('label="II"', 'label="needle"'))
+    (tmp_path / "a.xml").write_text(text.replace('"2" label="II"', '"2" label="needle"'))
     (mark,) = read_cvat(tmp_path / "a.xml")
     assert (mark.frame, mark.size) == (13, (25, 20)) and mark.ends[0] == pytest.approx((7.35, 13.38))

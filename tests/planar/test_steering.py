@@ -31,3 +31,8 @@ def test_the_loop_finds_a_needle_and_settles_on_it(angle, side):
     scanner = ns.SimulatedScanner(ns.Insertion(angle, side, frames=30), seed=2, echo=Echo())
     steers = [frame.steer_deg for frame, _ in ns.Locator().follow(scanner)]
     assert len(set(steers[15:])) == 1 and steers[-1] == pytest.approx(scanner.truth.angle_deg, abs=5)
+
+
+def test_a_range_that_the_scanner_does_not_share_is_refused():
+    with pytest.raises(ns.InputError, match="steer_range"):
+        next(ns.Locator(steer_range=ns.SteerRange(15)).follow(ns.SimulatedScanner()))

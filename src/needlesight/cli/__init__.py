@@ -1,6 +1,5 @@
 """The command line. Each command imports its workflow when it runs, so that `--help` is quick."""
 
-import signal
 import sys
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from needlesight.cli import demo, evaluate, locate, replay, serve, simulate, track, train
 from needlesight.cli.messages import complain
 from needlesight.core.errors import InputError, describe
+from needlesight.core.machine import exit_on_terminate
 
 app = typer.Typer(
     help="Find, follow and brighten the needle in ultrasound. For research; not a medical device.",
@@ -22,8 +22,7 @@ for module in (demo, locate, track, serve, replay, simulate, train, evaluate):
 
 
 def main() -> None:
-    # Unwinding, where the default would kill, lets half-written outputs be cleared away.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    exit_on_terminate()
     try:
         app()
     except (InputError, OSError) as error:

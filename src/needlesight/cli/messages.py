@@ -5,10 +5,11 @@ from pathlib import Path
 
 import typer
 
+from needlesight.core.errors import printable
+
 
 def complain(problem: str) -> None:
-    """One line, whatever a file's name holds."""
-    typer.echo("needlesight: " + "".join(c if c.isprintable() else " " for c in problem), err=True)
+    typer.echo("needlesight: " + printable(problem), err=True)
 
 
 def summarise(counts: Mapping[str, int], unit: str, page: Path) -> None:

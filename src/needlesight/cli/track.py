@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from needlesight.cli import options
-from needlesight.cli.messages import summarise
+from needlesight.cli.messages import complain, summarise
 from needlesight.core.errors import InputError
 
 
@@ -35,4 +35,6 @@ def track(
 
     settings = options.tracking(method, tube_radius, tube_share, sphere_radius, weights)
     case = workflow.Case(source, setup, robot, settings, tip_sd if tips else None, options.timing(volume_times))
-    summarise(workflow.track(case, out), "tips" if tips else "volumes", out / "report.html")
+    summarise(counts := workflow.track(case, out), "tips" if tips else "volumes", out / "report.html")
+    if advice := workflow.advice(counts):
+        complain(advice)

@@ -54,7 +54,7 @@ def train(
         raise InputError("there is nothing new to learn from: give labelled CLIPS, --backgrounds or --from-scratch")
     from needlesight.learn.paper_recipe import PaperSettings
     from needlesight.learn.training import Budget
-    from needlesight.workflows.train import TrainSettings, train_model, usual_processes
+    from needlesight.workflows.train import TrainSettings, train_model
 
     paper = (
         PaperSettings(not no_steering, not no_adversary, separate, discriminator_width) if recipe == "paper" else None
@@ -64,4 +64,4 @@ def train(
         clips or (), validate or (), labels, about, backgrounds, model, from_scratch, paper, pairs, rate
     )
     steps = 500 if paper and not (minutes or steps) else steps
-    train_model(out, settings, Budget(minutes or 10, steps, seed, processes or usual_processes()), typer.echo)
+    train_model(out, settings, Budget(minutes or 10, steps, seed, processes), typer.echo)

@@ -17,5 +17,10 @@ def naming(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from error
 
 
+def printable(text: str) -> str:
+    """For one line of a terminal, whatever a file's or a device's name holds."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 def describe(error: InputError | OSError) -> str:
     return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)

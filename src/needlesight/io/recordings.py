@@ -10,7 +10,7 @@ from needlesight.core.frame import Frame, Recording
 from needlesight.io import images
 from needlesight.io.depth import GreyScale
 from needlesight.io.folders import files_in, folders_in
-from needlesight.io.run_record import read_run
+from needlesight.io.run_record import holds_results
 from needlesight.io.transforms import read_calibration
 
 RECORDED_PREFIX = "recording-"  # the parts that `serve --record` writes
@@ -74,8 +74,7 @@ def recordings_in(folder: Path) -> list[Path]:
     found = [path for path in files_in(folder) if is_recording(path)]
     for inner in folders_in(folder):
         try:
-            our_results = read_run(inner) and (inner / "report.html").exists()
-            below = [] if our_results else recordings_in(inner)
+            below = [] if holds_results(inner) else recordings_in(inner)
         except OSError:
             below = [inner]  # to fail by name, alone
         frames = all(path.parent == inner and path.suffix.lower() in images.SUFFIXES for path in below)

@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 NAME = "run.json"
+VERSION = version("needlesight")
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,22 @@ class RunRecord:
     reference: str | None = None
     input_digest: str = ""
     job_digest: str = ""
-    version: str = field(default_factory=lambda: version("needlesight"))
+    version: str = VERSION
 
     def made_with(self) -> str:
-        given = ", ".join(f"{name} {value}" for name, value in self.settings.items() if value not in (None, False))
-        return f"needlesight {self.version}" + (f", model {self.model}" if self.model else "") + f". Settings: {given}."
+        return made_with(self.settings, self.model)
 
     def write(self, folder: Path) -> None:
         entries = {"format": 1, "partial": self.stopped is not None, **asdict(self)}
         (folder / NAME).write_text(json.dumps(entries, indent=1) + "\n")
+
+
+def made_with(settings: dict[str, object], model: str | None) -> str:
+    """A page's footer."""
+    given = (
+        ", ".join(f"{name} {value}" for name, value in settings.items() if value not in (None, False)) or "the defaults"
+    )
+    return f"needlesight {VERSION}" + (f", model {model}" if model else "") + f". Settings: {given}."
 
 
 def digest(value: object) -> str:
@@ -41,6 +49,10 @@ def file_states(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
     """Enough to tell that a file, or a folder's file, has changed."""
     files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
     return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+
+
+def holds_results(folder: Path) -> bool:
+    return read_run(folder) is not None and (folder / "report.html").exists()
 
 
 def read_run(folder: Path) -> RunRecord | None:

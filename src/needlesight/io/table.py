@@ -87,7 +87,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
 
 def _name(cell: str) -> str:
     """`Time (s)` and `TIME_S` both mean `time_s`."""
-    return re.sub(r"\W+", "_", cell.casefold()).strip("_")
+    return re.sub(r"\W+", "_", cell.casefold().replace("°", " deg")).strip("_")
 
 
 def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
@@ -99,7 +99,7 @@ def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int,
                 return number, delimiter, names
             closest = max(closest, [name for name in required if name in names], key=len)
     missing = ", ".join(name for name in required if name not in closest)
-    raise InputError(f"{path} has no column {missing}; it must be UTF-8 text with the header {','.join(required)}")
+    raise InputError(f"{path} has no column {missing}; it needs {','.join(required)}, in those units, as UTF-8 text")
 
 
 def _doubtful_marks(cells: list[str], delimiter: str) -> str:

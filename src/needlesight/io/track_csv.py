@@ -58,6 +58,9 @@ def read_robot(path: Path, clock_offset_s: float = 0.0) -> RobotLog:
             samples.append(RobotSample(time_s, pushed, spun, told_push, told_spin))
         except InputError as error:
             raise row.error(str(error)) from error
+    depths = [sample.insertion_mm for sample in samples if sample.insertion_mm is not None]
+    if depths and max(depths) < 1 and depths[-1] < -10:
+        raise rows[-1].error("insertion_mm only ever falls below 0; it must rise as the needle goes in")
     rolls = np.array([sample.rotation_deg for sample in samples], float)
     jumps = np.flatnonzero(np.abs(np.diff(rolls)) > 300)
     if len(jumps) and np.nanmax(rolls) - np.nanmin(rolls) <= 360 and not np.isin(rolls, (0, 360)).all():

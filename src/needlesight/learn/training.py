@@ -2,8 +2,7 @@
 
 import logging
 import math
-import os
-import signal
+import multiprocessing
 import sys
 import time
 import warnings
@@ -15,9 +14,11 @@ from statistics import fmean
 
 import lightning
 import torch
+from torch.multiprocessing.spawn import ProcessException
 from torch.utils.data import DataLoader
 
 from needlesight.core.errors import InputError
+from needlesight.core.machine import exit_on_terminate, usable_cores
 from needlesight.learn import checkpoint
 from needlesight.learn.checkpoint import History
 from needlesight.learn.data import Batch, Batches, Lessons
@@ -33,7 +34,7 @@ class Budget:
     minutes: float
     steps: int | None = None
     seed: int = 0
-    processes: int = 1
+    processes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ class Run:
 
 
 class _Task(lightning.LightningModule):
-    def __init__(self, recipe: Recipe, lessons: Lessons, budget: Budget, run: Run) -> None:
+    def __init__(self, recipe: Recipe, lessons: Lessons, budget: Budget, run: Run, threads: int) -> None:
         super().__init__()
+        self.threads = threads
         self.recipe, self.lessons, self.budget, self.run = recipe, lessons, budget, run
         self.automatic_optimization = False
         self.recent: dict[str, list[float]] = defaultdict(list)
@@ -54,7 +56,7 @@ class _Task(lightning.LightningModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         seed, processes = (self.budget.seed, self.global_rank, self.run.history.steps), self.trainer.world_size
         batches = Batches(self.lessons, seed, self.recipe.batch_size // processes)
-        feeders = 0 if self.device.type == "cpu" else (os.cpu_count() or 1) // processes
+        feeders = 0 if self.device.type == "cpu" else usable_cores() // processes
         return DataLoader(batches, batch_size=None, num_workers=feeders)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
@@ -66,8 +68,9 @@ class _Task(lightning.LightningModule):
     def on_train_start(self) -> None:
         torch.set_flush_denormal(True)  # denormal numbers are slow
         # Lightning's own handler would end the run as if it were finished.
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        self.saved, self.started = self.run.history.seconds, time.time() - self.run.history.seconds
+        exit_on_terminate()
+        torch.set_num_threads(self.threads)
+        self.saved, self.last = self.run.history.seconds, time.monotonic()
 
     @property
     def progress(self) -> float:
@@ -78,10 +81,14 @@ class _Task(lightning.LightningModule):
 
     def training_step(self, batch: Batch) -> None:
         history = self.run.history
+        if (parent := multiprocessing.parent_process()) and not parent.is_alive():
+            sys.exit(1)  # or it would train on beside the run that resumes it
         if self.progress < 1:
             name, loss = self.recipe.learn(batch, Moment(history.steps, self.progress), self.manual_backward)
             history.steps, history.frames = history.steps + 1, history.frames + self.recipe.batch_size
-            shared = torch.tensor([time.time() - self.started, loss.item()], dtype=torch.float64, device=self.device)
+            # A machine that sleeps has not trained meanwhile.
+            took, self.last = min(time.monotonic() - self.last, 10), time.monotonic()
+            shared = torch.tensor([history.seconds + took, loss.item()], dtype=torch.float64, device=self.device)
             history.seconds, mean_loss = self.trainer.strategy.reduce(shared).tolist()  # one clock for all processes
             if not math.isfinite(mean_loss):
                 raise InputError("training has diverged; start again with a lower --rate")
@@ -105,9 +112,9 @@ def train(make_recipe: Callable[[], Recipe], lessons: Lessons, budget: Budget, r
     torch.set_num_threads(1)  # before any work, since a thread pool does not survive a fork
     recipe = make_recipe().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     gpus = torch.cuda.device_count()
-    devices = min(gpus or budget.processes, 8) if recipe.parallel else 1
-    if not recipe.parallel:  # a small network gains more from processes, so threads are the second choice
-        torch.set_num_threads(budget.processes)
+    cores = budget.processes or min(usable_cores(), 4)  # past four, each one's share of a batch is too small
+    # A small network gains more from processes than from threads, but forking is safe only on Linux.
+    devices = min(gpus or cores, 8) if recipe.parallel and sys.platform == "linux" else 1
     for chatty in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings():
@@ -123,6 +130,10 @@ def train(make_recipe: Callable[[], Recipe], lessons: Lessons, budget: Budget, r
             enable_model_summary=False,
         )
         try:
-            trainer.fit(_Task(recipe, lessons, budget, run))
+            trainer.fit(_Task(recipe, lessons, budget, run, max(cores // devices, 1)))
+        except ProcessException as error:
+            raise InputError(f"training stopped: {str(error).strip().splitlines()[-1].split('Error: ')[-1]}") from error
         finally:
+            for child in multiprocessing.active_children():
+                child.kill()
             torch.set_flush_denormal(False)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from needlesight.core.errors import printable
 from needlesight.core.frame import Frame
 from needlesight.core.insertion import RobotSample
 from needlesight.core.volume import Volume
@@ -39,7 +40,7 @@ class Inbox:
 
     def report(self, note: str) -> None:
         """What the source is doing, for the terminal and the status. Repeats are not said again."""
-        note = "".join(c if c.isprintable() else "?" for c in note)
+        note = printable(note)
         if note != self.note:
             self.note = note
             self._say(note)

@@ -60,7 +60,7 @@ class PlanarSession(Session):
         if result.next_steer_deg is not None:
             self.server.publish(string_message("NextSteer", stamp, f"{result.next_steer_deg:.2f}"))
         row = dict(zip(needle_csv.COLUMNS, needle_csv.result_row(max(self.processed - 1, 0), result), strict=True))
-        row |= {"state": "stale" if stale else result.state, "doubtful": result.doubtful}
+        row |= {"state": "stale" if stale else result.state}
         row["steer_deg"] = frame.steer_deg if frame else None
         region = Region(*result.region)
 

@@ -1,7 +1,6 @@
 """The network on ONNX Runtime."""
 
 import hashlib
-import os
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import onnxruntime
 
 from needlesight.core import model
 from needlesight.core.errors import InputError
+from needlesight.core.machine import usable_cores
 from needlesight.core.needle import Needle
 from needlesight.planar.decoding import Candidates, decode, pooled
 from needlesight.planar.paper_decoding import paper_candidates
@@ -22,7 +22,7 @@ class Detector:
             raise InputError(f"threads must be 1 or more, got {threads}")
         self.path = Path(path or SHIPPED_MODEL)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or min(os.cpu_count() or 1, 2)
+        options.intra_op_num_threads = threads or min(usable_cores(), 2)
         options.log_severity_level = 4
         # Threads that spin on after a frame take the core that decoding or encoding needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")

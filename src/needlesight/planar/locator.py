@@ -10,7 +10,7 @@ import numpy as np
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import MIN_SIDE, Frame, grey
-from needlesight.core.model import PAPER_UNSTEERED
+from needlesight.core.model import OURS, PAPER_UNSTEERED
 from needlesight.core.needle import INWARD, Edge, Point
 from needlesight.core.result import Result
 from needlesight.core.scanner import MAX_STEER_DEG, Scanner, SteerRange
@@ -65,7 +65,7 @@ class Locator:
         self._spacing = None if spacing_mm is None else _checked_spacing(spacing_mm)
         self._probe, self._side, self._stills, self._layout = probe, side, stills, steered_layout
         self._region = Region(*map(round, region)) if region is not None else None
-        self._steer_range = steer_range or SteerRange()
+        self._given_range, self._steer_range = steer_range, _checked_range(steer_range or SteerRange())
         self._detector = Detector(model, threads)
         self.model_name = self._detector.name
         self.reset()
@@ -109,7 +109,9 @@ class Locator:
 
     def follow(self, scanner: Scanner) -> Iterator[tuple[Frame, Result]]:
         """Close the loop: acquire, locate and steer, until the scanner has no more frames."""
-        self._steer_range = scanner.steer_range
+        self._steer_range = _checked_range(getattr(scanner, "steer_range", None))
+        if self._given_range not in (None, self._steer_range):
+            raise InputError("the scanner's steer_range is not the locator's; in a loop, give it to the scanner alone")
         self.reset()
         steer_deg = self._steering.next(0.0, None)
         while (frame := scanner.acquire(steer_deg)) is not None:
@@ -133,7 +135,8 @@ class Locator:
         if self._stills or frame.starts_clip or self._geometry is None or not self._geometry.framing.matches(framing):
             self._geometry = Geometry(framing, self._region, self._layout)
             self._start_afresh(framing.probe, framing.side)
-        if frame.valid and self._geometry.follow(frame.pixels):
+        moved = frame.valid and self._geometry.follow(frame.pixels)
+        if moved or self._detector.kind != OURS:  # the paper's method has no memory
             self._memory = Memory()
         return self._geometry
 
@@ -223,6 +226,12 @@ def _from_wrong_side(candidates: Candidates, sight: Sight, side: Edge | None) ->
 def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(str(c) for c in choices if c)}, got {value!r}")
+
+
+def _checked_range(steer_range: object) -> SteerRange:
+    if not isinstance(steer_range, SteerRange):
+        raise InputError(f"steer_range must be a SteerRange, such as ns.SteerRange(limit_deg=30), got {steer_range!r}")
+    return steer_range
 
 
 def _checked_spacing(spacing: float | Point) -> Point:

@@ -9,6 +9,7 @@ from needlesight.core.needle import INWARD, Edge, Point
 from needlesight.planar.region import Region
 
 _QUARTER_TURNS = {"top": 0, "right": 1, "bottom": 2, "left": 3}  # anticlockwise, to bring the probe to the top
+_ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 class Upright:
@@ -30,15 +31,15 @@ class Upright:
         return self.from_stored.xx * x + self.from_stored.xy * y
 
     def turn(self, image: np.ndarray) -> np.ndarray:
-        return np.rot90(image, self._turns)
+        return cv2.rotate(image, _ROTATIONS[self._turns]) if self._turns else image
 
     def for_network(self, frame: np.ndarray, mirror: bool) -> tuple[np.ndarray, Mapping]:
         """The network's image, and the mapping from its pixels to the stored frame's."""
-        image = self.turn(_shrink(self.region.crop(frame)))
+        image = _shrink(self.turn(self.region.crop(frame)))
         to_stored = self.from_stored.inverse @ resized((model.SIZE, model.SIZE), self.size)
         if mirror:
             return cv2.flip(image, 1), to_stored @ mirrored(model.SIZE)
-        return np.ascontiguousarray(image), to_stored
+        return image, to_stored
 
 
 def _shrink(image: np.ndarray) -> np.ndarray:

@@ -57,9 +57,12 @@ def planar_summary(models: dict[str, list[Outcome]]) -> Section:
         for name, (title, form) in _MEASURES.items()
     ]
     note = (
-        "Brackets hold 95% intervals over recordings. A missed needle counts against hits, 1EDLS and sensitivity; "
+        "A hit is within 10° and the clip's tolerance_px, by default 2 mm or else 4% of the frame. Brackets, given two "
+        "or more recordings, hold 95% intervals over them. A missed needle counts against hits, 1EDLS and sensitivity; "
         "errors are over every needle that was claimed, however wrongly. Millimetres need a scale."
     )
+    if (summaries[0]["median_sle_deg"].value or 0) > 150:
+        note += " Most needles were found the other way round: are tip and tail swapped in the labels?"
     return Section("2D", [], note, [["", *(cell for name in models for cell in (name, "Frames"))], *rows])
 
 
@@ -117,7 +120,7 @@ class WorstFrames:
         hit = -get_args(Verdict).index("hit")
         ranked.sort(key=lambda pair: (pair[1][0][0] > hit, pair[0] < self._size // 3, pair[1][0]), reverse=True)
         pictures = [entry[2] for _, entry in ranked[: self._size]]
-        note = "Blue is the label and orange what was found; rings are tips."
+        note = "Blue is the label and orange what was found. Rings are tips. Frames count from 0."
         return Section("The worst frames", [pictures[n : n + 3] for n in range(0, len(pictures), 3)], note)
 
 
@@ -128,11 +131,11 @@ def _picture(outcome: Outcome, pixels: np.ndarray, result: Result) -> Picture:
     small = cv2.cvtColor(small, cv2.COLOR_GRAY2RGB)
     for needle, colour, radius in ((outcome.truth, _LABEL, 12), (outcome.found, _FOUND, 8)):
         if needle:
-            # Only the back of the shaft is drawn, so that the echo can still be judged.
-            points = needle.tip, needle.behind_tip(0.75 * needle.length), needle.tail
-            tip, stub, tail = ((round((px - x) * zoom), round((py - y) * zoom)) for px, py in points)
-            cv2.circle(small, tip, radius, colour, 2, cv2.LINE_AA)
-            cv2.line(small, stub, tail, colour, 2, cv2.LINE_AA)
+            # The shaft is dotted, so that its echo can still be judged.
+            points = map(needle.behind_tip, np.arange(0, needle.length, 16 / zoom).tolist())
+            for n, (px, py) in enumerate(points):
+                centre = round((px - x) * zoom), round((py - y) * zoom)
+                cv2.circle(small, centre, 1 if n else radius, colour, 2, cv2.LINE_AA)
     error = (
         f", {outcome.ed_px:.1f} pixels and {outcome.sle_deg:.1f}° from the label" if outcome.ed_px is not None else ""
     )
@@ -154,7 +157,7 @@ def spatial_sections(errors: Sequence[TipError]) -> list[Section]:
     axes.set(xlabel="time from the first true position (s)", ylim=(0, None))
     tidy(axes, "error (mm)")
     note = (
-        "Axes are LPS. Brackets hold 95% intervals over cases. "
+        "Axes are LPS. Brackets, given two or more cases, hold 95% intervals over them. "
         f"The stated 95% region holds the true tip at {shown(spatial.coverage(errors), '.1%')} of the times."
     )
     worst = sorted(errors, key=lambda error: -error.distance_mm)[:8]

@@ -12,6 +12,8 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from needlesight.core.errors import printable
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -34,7 +36,7 @@ class Section:
 
     def as_text(self) -> str:
         """The table and the note, for a terminal."""
-        cells = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in self.table]
+        cells = [[printable(str(cell)) for cell in row] for row in self.table]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
         return "\n".join([self.heading, *(f"  {line}" for line in lines), *textwrap.wrap(self.note, 100), ""])

@@ -10,9 +10,9 @@ import numpy as np
 
 from needlesight.core.frame import Frame
 from needlesight.core.result import Result
+from needlesight.core.sampler import Sampler
 from needlesight.planar.fusion import enhance
 from needlesight.planar.marks import mark_tip
-from needlesight.report.digest import Digest
 from needlesight.report.page import DOUBTFUL, QUIET, SEEN, Picture, Section, new_figure, photo, plot, tidy, write_page
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ _KINDS = {"seen": SEEN, "unsure": DOUBTFUL, "predicted": QUIET}
 class Moment:
     index: int
     result: Result
+    shape: tuple[int, ...]
 
     @property
     def kind(self) -> str:
@@ -47,8 +48,8 @@ class PlanarReport:
 
     def __init__(self, title: str, gain: float) -> None:
         self._title, self._gain = title, gain
-        self._moments = Digest[Moment](4000)
-        self._keys = Digest[KeyFrame](6)
+        self._moments = Sampler[Moment](4000)
+        self._keys = Sampler[KeyFrame](6)
         self._scales: set[tuple[float, float] | None] = set()
         self.counts = Counter[str]()
 
@@ -57,12 +58,13 @@ class PlanarReport:
             self.counts.total(),
             result if result.steered_band is None else replace(result, steered_band=None),
         )
-        moment = Moment(index, light)
+        moment = Moment(index, light, frame.pixels.shape)
         self.counts[moment.kind] += 1
         self._scales.add(result.spacing_mm)
         self._moments.add(moment)
         self._keys.add(
-            KeyFrame(Moment(index, result), frame), result.probability + (moment.kind == "seen") + result.present
+            KeyFrame(replace(moment, result=result), frame),
+            result.probability + (moment.kind == "seen") + result.present,
         )
 
     def write(self, path: Path, made_with: str, warning: str | None) -> None:
@@ -99,7 +101,13 @@ class PlanarReport:
         axes = figure.subplots()
         extent = (x - 0.5, x + width - 0.5, y + height - 0.5, y - 0.5)
         axes.imshow(key.moment.crop(key.frame.pixels), "gray", vmin=0, vmax=255, extent=extent)
-        tips = np.array([(*m.result.tip, m.index) for m in self._moments.items if m.result.tip])
+        tips = np.array(
+            [
+                (*m.result.tip, m.index)
+                for m in (*self._moments.items, key.moment)
+                if m.result.tip and m.shape == key.moment.shape
+            ]
+        )
         figure.colorbar(
             axes.scatter(tips[:, 0], tips[:, 1], c=tips[:, 2], s=12, cmap="spring"), label="frame", shrink=0.8
         )

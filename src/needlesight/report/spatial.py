@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from needlesight.core.insertion import Estimate, frame_along
+from needlesight.core.sampler import Sampler
 from needlesight.core.volume import Volume
-from needlesight.report.digest import Digest
 from needlesight.report.page import DOUBTFUL, SEEN, Picture, Section, new_figure, plot, tidy, write_page
 
 _BACK_MM, _AHEAD_MM, _ASIDE_MM, _PIXEL_MM = 14.0, 5.0, 5.0, 0.1
@@ -28,8 +28,8 @@ class Look:
 class SpatialReport:
     def __init__(self, title: str, method: str, robot: bool) -> None:
         self._title, self._method, self._robot = title, method, robot
-        self._rows, self._measured = Digest[Estimate](2000), Digest[Estimate](600)
-        self._looks = Digest[Look](4)
+        self._rows, self._measured = Sampler[Estimate](2000), Sampler[Estimate](600)
+        self._looks = Sampler[Look](4)
         self._last: Estimate | None = None
         self.counts = Counter[str]()
 
@@ -47,7 +47,7 @@ class SpatialReport:
                 Look(estimate, box, beam, needle_mm), self.counts.total() + 1e9 * (estimate.state == "seen")
             )
 
-    def write(self, path: Path, shaft_mm: np.ndarray, made_with: str) -> None:
+    def write(self, path: Path, shaft_mm: np.ndarray, made_with: str, warning: str | None) -> None:
         assert self._last is not None
         facts: list[tuple[str, object]] = [
             ("Method", self._method),
@@ -63,7 +63,7 @@ class SpatialReport:
             note = "Orange outlines the voxels classed as needle in the tube; the cross is the estimated tip."
             sections.append(Section("Slices through the tip", [[_slices(look)] for look in self._looks.items], note))
         sections.append(Section("Over time", [[self._series()]]))
-        write_page(path, self._title, facts, sections, made_with)
+        write_page(path, self._title, facts, sections, made_with, warning)
 
     def _path(self, shaft_mm: np.ndarray) -> Picture:
         figure = new_figure((8, 5.5))

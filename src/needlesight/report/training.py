@@ -22,26 +22,31 @@ def curves(losses: Mapping[str, Sequence[tuple[int, float]]]) -> Section:
     return Section("Training", [[plot(figure, "Each point is a mean over at most 20 batches.")]])
 
 
-def before_and_after(sets: Mapping[str, tuple[Sequence[Outcome], Sequence[Outcome]]], before: str) -> Section:
+def before_and_after(sets: Mapping[str, list[list[Outcome]]], before: str) -> Section:
+    """Each set has the old model's outcomes, then the new one's."""
     table: list[list[object]] = [["", "Model", *COUNT_HEADS]]
     for name, (old, new) in sets.items():
         table += [[name, before, *counts(old)], ["", "new", *counts(new)]]
     return Section("Before and after", [], _verdict(sets), table)
 
 
-def _verdict(sets: Mapping[str, tuple[Sequence[Outcome], Sequence[Outcome]]]) -> str:
+def _verdict(sets: Mapping[str, list[list[Outcome]]]) -> str:
     name = HELD_OUT if HELD_OUT in sets else SIMULATED
     old, new = sets[name]
-    change = compare(new, old)
+    change, simulated = compare(new, old), compare(*sets[SIMULATED][::-1])
     failures = f"it fails on {sum(o.failed for o in new)} frames, against {sum(o.failed for o in old)}"
-    if change.mended <= change.broken:
-        verdict = f"The new model is no better on the {name.lower()}: {failures}."
-    else:
-        chance = " That could be chance." if (change.p_frames or 1) > 0.05 else ""
-        verdict = f"The new model is better on the {name.lower()}: {failures}.{chance}"
+    p = change.p_recordings if name == HELD_OUT else change.p_frames
     wrong = [sum(o.verdict in ("wrong", "false alarm") for o in each) for each in (old, new)]
-    if wrong[1] > wrong[0]:
-        verdict += f" It claims more tips in the wrong place: {wrong[1]} against {wrong[0]}."
-    if TRAINED_ON in sets and name != HELD_OUT:
-        verdict += " No recording was held out, so this cannot show whether it is better on your scanner."
-    return verdict
+    better, forgot = (
+        change.mended > change.broken,
+        simulated.broken > simulated.mended and (simulated.p_frames or 1) < 0.05,
+    )
+    sentences = {
+        f"The new model is {'better' if better else 'no better'} on the {name.lower()}: {failures}.": True,
+        "There are too few of them to rule out chance.": better and (p or 1) > 0.05,
+        f"It has more wrong tips and false alarms together: {wrong[1]} against {wrong[0]}.": wrong[1] > wrong[0],
+        "It is worse on the simulated frames, so keep it to your own scanner.": name == HELD_OUT and forgot,
+        "No labelled recording was held out, so this cannot show whether it is better on real needles.": name
+        != HELD_OUT,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)

@@ -43,8 +43,8 @@ class Backgrounds:
         if group:
             self._groups.append([unwrap(frame) for frame in group])
 
-    def __bool__(self) -> bool:
-        return bool(self._groups)
+    def __len__(self) -> int:
+        return sum(map(len, self._groups))
 
     def draw(self, rng: Rng, shape: tuple[int, int]) -> np.ndarray:
         """A random crop, 0 to 1. Shearing it brings real fascia to the angles that needles take."""

@@ -55,6 +55,7 @@ def random_example(rng: Rng, backgrounds: Backgrounds, scenes: Scenes = "mixed")
             if label.length < 14 or not (-1 < inset < 2.5 if leaves else inset > 4):
                 continue
         recorded = 0.4 if steer_deg else 0.5 if convex else 0.82
+        recorded *= min(len(backgrounds) / 100, 1) ** 0.5  # a few frames would be learnt by heart
         scene = random_scene(rng, probe, backgrounds, recorded, steer_deg is not None)
         if chance(rng, 0.25 if scene.tissue.phantom else 0.04):  # with a needle or without, or it would be a clue
             scene = replace(scene, target_mm=(needle or random_needle(rng, grid)).tip)

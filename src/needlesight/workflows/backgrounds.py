@@ -1,5 +1,6 @@
 """Loading needle-free images and recordings for the simulator."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -8,39 +9,45 @@ import numpy as np
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame
 from needlesight.core.needle import Edge
+from needlesight.core.sampler import Sampler
 from needlesight.io.folders import files_in, folders_in
 from needlesight.io.recordings import is_recording, open_recording
+from needlesight.io.run_record import holds_results
 from needlesight.planar.region import Region, find_region
 from needlesight.planar.view import Upright
-from needlesight.report.digest import Digest
 from needlesight.sim.backgrounds import Backgrounds
 
 Part = Literal["all", "training", "held-out"]
 FRAMES_A_RECORDING = 100
 
 
-def background_files(folder: Path, part: Part = "all") -> list[list[Path]]:
+def background_files(folder: Path, part: Part = "all", without: Sequence[Path] = ()) -> list[list[Path]]:
     """Each folder is a group. The last tenth of its files is held out: neighbouring files tend to look alike."""
+    barred = {file.resolve() for file in without}
 
     def groups_in(place: Path) -> list[list[Path]]:
-        own = [file for file in files_in(place) if is_recording(file)]
-        return ([own] if own else []) + [group for inner in folders_in(place) for group in groups_in(inner)]
+        own = [file for file in files_in(place) if is_recording(file) and file.resolve() not in barred]
+        below = [group for inner in folders_in(place) if not holds_results(inner) for group in groups_in(inner)]
+        return ([own] if own else []) + below
 
     if not (groups := groups_in(folder)):
-        raise InputError(f"{folder} holds no images or recordings, nor do its subfolders")
+        besides = ", besides those of held-out clips" * bool(without)
+        raise InputError(f"there are no images or recordings in or below {folder}{besides}")
     cuts = [max(len(files) - max(len(files) // 10, 1), 1) for files in groups]
     parts = [{"all": f, "training": f[:cut], "held-out": f[cut:]}[part] for f, cut in zip(groups, cuts, strict=True)]
     return [files for files in parts if files]
 
 
-def load_backgrounds(folder: Path | None, part: Part = "all", probe: Edge | None = None) -> Backgrounds:
-    groups = background_files(folder, part) if folder else []
+def load_backgrounds(
+    folder: Path | None, part: Part = "all", probe: Edge | None = None, without: Sequence[Path] = ()
+) -> Backgrounds:
+    groups = background_files(folder, part, without) if folder else []
     return Backgrounds([tissue for file in files for tissue in _tissue_of(file, probe)] for files in groups)
 
 
 def _tissue_of(file: Path, probe: Edge | None) -> list[np.ndarray]:
     """Frames from all along a recording, cut out of their screen, with the probe on top."""
-    chosen = Digest[Frame](FRAMES_A_RECORDING)
+    chosen = Sampler[Frame](FRAMES_A_RECORDING)
     for frame in open_recording(file):
         chosen.add(frame, frame.valid)
     pictures = []

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from needlesight.core.errors import InputError
 from needlesight.core.staging import staged_file
-from needlesight.io.run_record import RunRecord, read_run
+from needlesight.io.run_record import RunRecord, made_with, read_run
+from needlesight.io.table import as_text, write_table
 from needlesight.report.index import Entry, write_index
 from needlesight.workflows.locate import LocateSettings, finished, input_digest, without_folders
 from needlesight.workflows.progress import counted, progress_bar
+from needlesight.workflows.results import KINDS
 from needlesight.workflows.workers import Job, clear_scratch, on_cluster, on_cores
 
 
@@ -57,9 +59,16 @@ def locate_many(
         write_index(
             index,
             [entries[source] for source in folders],
-            RunRecord("", settings.recorded(), {}, model_name).made_with(),
+            made_with(settings.recorded(), model_name),
         )
+    with staged_file(out / "index.csv") as table:
+        write_table(table, ("recording", "status", "folder", *KINDS, "note"), (_row(entries[each]) for each in folders))
     return Counter(entry.status for entry in entries.values())
+
+
+def _row(entry: Entry) -> list[object]:
+    counts = map(entry.counts.get, KINDS)
+    return [as_text(entry.name), entry.status, as_text(entry.folder or ""), *counts, as_text(entry.note)]
 
 
 def locate_on_cluster(
@@ -77,7 +86,7 @@ def _folders(sources: Sequence[Path], out: Path) -> dict[Path, Path]:
     stems = {
         key: (path.resolve().name if path.is_dir() else path.stem.removesuffix(".igs")) for key, path in unique.items()
     }
-    uses = Counter(stem.casefold() for stem in (*stems.values(), "", "index.html"))
+    uses = Counter(stem.casefold() for stem in (*stems.values(), "", "index.html", "index.csv"))
     folders = {}
     for key, source in unique.items():
         plain, marked = out / stems[key], out / f"{stems[key]}-{key[:8]}"

@@ -10,8 +10,8 @@ from needlesight.core.errors import InputError
 from needlesight.core.staging import staged_folder
 from needlesight.io.folders import folders_in
 from needlesight.io.labels.clip import Clip
-from needlesight.io.labels.finding import find_clips
-from needlesight.io.run_record import RunRecord
+from needlesight.io.labels.finding import find_clips, told_apart
+from needlesight.io.run_record import RunRecord, read_run
 from needlesight.io.table import as_text, write_table
 from needlesight.io.track_csv import read_truth
 from needlesight.metrics import planar, spatial
@@ -22,6 +22,7 @@ from needlesight.workflows.measure import measure_clips, tip_errors
 from needlesight.workflows.progress import counted, progress_bar
 
 OUTPUTS = ("frames.csv", "tip_errors.csv", "summary.json", "report.html", "run.json")
+_INPUT = "labelled data"
 _FRAME_COLUMNS = ("frame", "verdict", "ed_px", "ed_mm", "sle_deg", "te_mm", "ms")
 
 
@@ -44,11 +45,13 @@ class _Findings:
 
 
 def evaluate(paths: Sequence[Path], out: Path, settings: EvaluateSettings) -> list[Section]:
-    """A path with 3D cases in or below it stands for those. Returns the main tables."""
+    """Returns the main tables."""
     below = {path: _cases_in(path) for path in paths}
     cases = list({case.resolve(): case for found in below.values() for case in found}.values())
-    flat = [path for path in paths if not below[path]]
-    clips = find_clips(flat, settings.labels, settings.about) if flat or settings.labels else []
+    others = [path for path in paths if below[path] != [path]]
+    clips = find_clips(others, settings.labels, settings.about, optional=[path for path in paths if below[path]])
+    if (earlier := read_run(out)) and earlier.input != _INPUT:
+        raise InputError(f"{out} holds another command's results, whose report would be lost; choose another --out")
     if cases and not clips and settings.models != (None,):
         raise InputError("--model and --against are for 2D clips; for 3D cases, choose a --method")
     names = [Detector(model, 1).name for model in settings.models] if clips else []
@@ -59,7 +62,7 @@ def evaluate(paths: Sequence[Path], out: Path, settings: EvaluateSettings) -> li
         if cases:
             _spatial(cases, settings, scratch, findings)
         given = settings.about | ({"method": settings.method, "tips": settings.tips} if cases else {})
-        record = RunRecord("evaluation", given, findings.counts, " against ".join(names) or None)
+        record = RunRecord(_INPUT, given, findings.counts, " against ".join(names) or None)
         facts: list[tuple[str, object]] = [(name.capitalize(), n) for name, n in findings.counts.items()]
         write_page(scratch / "report.html", "Evaluation", facts, findings.sections, record.made_with())
         (scratch / "summary.json").write_text(json.dumps(findings.summary, indent=1, default=asdict) + "\n")
@@ -70,7 +73,7 @@ def evaluate(paths: Sequence[Path], out: Path, settings: EvaluateSettings) -> li
 def _cases_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return []
-    if (path / "truth.csv").is_file() or (path / "setup.toml").is_file():
+    if (path / "truth.csv").is_file():
         return [path]
     return [case for inner in folders_in(path) for case in _cases_in(inner)]
 
@@ -108,14 +111,13 @@ def _spatial(cases: list[Path], settings: EvaluateSettings, folder: Path, findin
     from needlesight.workflows.track import DEFAULT_TIP_SD_MM, Case
 
     errors: list[spatial.TipError] = []
-    names = [case.resolve().name for case in cases]
+    names = told_apart([case.resolve().name for case in cases])
     with progress_bar() as bar:
-        for n, path in enumerate(counted(bar, cases, "Tracking", len(cases))):
+        for name, path in counted(bar, zip(names, cases, strict=True), "Tracking", len(cases)):
             truths, robot = read_truth(path / "truth.csv"), path / "robot.csv"
             volumes = next((path / name for name in ("volumes.csv", "volumes") if (path / name).exists()), path)
             source, sd = (path / "tips.csv", DEFAULT_TIP_SD_MM) if settings.tips else (volumes, None)
             case = Case(source, path / "setup.toml", robot if robot.exists() else None, Settings(settings.method), sd)
-            name = names[n] if names.count(names[n]) == 1 else f"{names[n]} ({n + 1})"
             errors += tip_errors(name, [step.estimate for step in case.steps()], truths)
     sections = evaluation.spatial_sections(errors)
     findings.sections += sections

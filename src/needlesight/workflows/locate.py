@@ -12,7 +12,7 @@ from needlesight.core.needle import Edge, Point
 from needlesight.core.staging import staged_folder
 from needlesight.io.pairs import alternating, paired
 from needlesight.io.recordings import open_recording
-from needlesight.io.run_record import RunRecord, digest, file_states, read_run
+from needlesight.io.run_record import VERSION, RunRecord, digest, file_states, read_run
 from needlesight.planar.fusion import DEFAULT_GAIN, check_gain
 from needlesight.planar.geometry import Layout
 from needlesight.planar.locator import Locator
@@ -137,4 +137,4 @@ def input_digest(source: Path) -> str:
 def job_digest(source: Path, settings: LocateSettings, model_name: str) -> str:
     """Changes with the settings, the model, the version, and any input file's size or time."""
     states = file_states((source, *settings.files))
-    return digest((input_digest(source), states, settings.recorded(), model_name, RunRecord("", {}, {}).version))
+    return digest((input_digest(source), states, settings.recorded(), model_name, VERSION))

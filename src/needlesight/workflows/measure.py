@@ -1,13 +1,17 @@
 """Running a model or the tracker on labelled data."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from needlesight.core.errors import naming
+from needlesight.core.frame import Frame
 from needlesight.core.insertion import CHI2_95, Estimate
+from needlesight.core.mapping import beams_to_normal
+from needlesight.core.model import SIZE
 from needlesight.core.result import Result
 from needlesight.io.labels.clip import Clip
 from needlesight.io.track_csv import TrueTip
@@ -15,6 +19,9 @@ from needlesight.metrics.planar import Outcome
 from needlesight.metrics.spatial import TipError
 from needlesight.planar.locator import Locator
 from needlesight.workflows.progress import counted, progress_bar
+
+if TYPE_CHECKING:
+    from needlesight.sim.examples import Example  # slow to import
 
 _SAME_TIME_S = 1e-3
 Watcher = Callable[[Outcome, np.ndarray, Result], object]
@@ -46,6 +53,18 @@ def measure_clips(
                     outcomes.append(Outcome(clip.name, step.index, step.needle, result.needle, *facts))
                     if watch:
                         watch(outcomes[-1], step.frame.pixels, result)
+    return outcomes
+
+
+def measure_examples(examples: Iterable["Example"], models: Sequence[Path]) -> list[list[Outcome]]:
+    """Each model on the same simulated frames."""
+    locators = [Locator(stills=True, region=(0, 0, SIZE, SIZE), steered_layout="beams", model=m) for m in models]
+    outcomes = [list[Outcome]() for _ in models]
+    for index, example in enumerate(examples):
+        frame = Frame(example.image, None, None if example.steer_deg is None else example.image, example.steer_deg)
+        truth = example.needle and beams_to_normal(example.steer_deg or 0).needle(example.needle)
+        for locator, own in zip(locators, outcomes, strict=True):
+            own.append(Outcome("simulated", index, truth, locator.update(frame).needle, (SIZE, SIZE)))
     return outcomes
 
 

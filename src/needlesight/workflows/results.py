@@ -8,6 +8,7 @@ import numpy as np
 from needlesight.core.frame import Frame
 from needlesight.core.needle import Point
 from needlesight.core.result import Result
+from needlesight.core.sampler import Sampler
 from needlesight.io import needle_csv, run_record
 from needlesight.io.markups import write_markups
 from needlesight.io.plus_writer import SequenceWriter
@@ -15,9 +16,9 @@ from needlesight.io.run_record import RunRecord
 from needlesight.io.table import table_writer
 from needlesight.planar.fusion import enhance
 from needlesight.planar.marks import mark_tip
-from needlesight.report.digest import Digest
 from needlesight.report.planar import PlanarReport
 
+KINDS = ("seen", "unsure", "predicted", "none")
 OUTPUTS = (
     "needle.csv",
     "needle.mrk.json",
@@ -37,7 +38,7 @@ class ResultWriter(ExitStack):
     ) -> None:
         super().__init__()
         self._folder, self._gain, self._reference = folder, gain, reference
-        self._report, self._needles = PlanarReport(title, gain), Digest[np.ndarray](500)
+        self._report, self._needles = PlanarReport(title, gain), Sampler[np.ndarray](500)
         self._last: np.ndarray | None = None
         self._unit = reference or "pixels"
         columns = needle_csv.COLUMNS + (needle_csv.REFERENCE_COLUMNS if reference else ())
@@ -56,7 +57,7 @@ class ResultWriter(ExitStack):
 
     @property
     def counts(self) -> dict[str, int]:
-        return {kind: self._report.counts[kind] for kind in ("seen", "unsure", "predicted", "none")}
+        return {kind: self._report.counts[kind] for kind in KINDS}
 
     def add(self, frame: Frame, result: Result) -> None:
         self._write_row(needle_csv.result_row(self.count, result, self._reference is not None))

@@ -102,8 +102,17 @@ def track(case: Case, out: Path) -> Counter[str]:
         write_markups(scratch / "path.mrk.json", [("Curve", "needle", tracker.path_mm)])
         record = RunRecord(case.name, case.given, dict(report.counts))
         record.write(scratch)
-        report.write(scratch / "report.html", tracker.path_mm, record.made_with())
+        report.write(scratch / "report.html", tracker.path_mm, record.made_with(), advice(report.counts))
     return report.counts
+
+
+def advice(counts: Counter[str]) -> str | None:
+    if counts["lost"] <= counts["seen"]:
+        return None
+    return (
+        "The needle was lost more often than seen, so do not trust these positions. Check that the set-up is in LPS, "
+        "that the log is in seconds, millimetres and degrees, and that its insertion is 0 at the entry"
+    )
 
 
 def _check_entry(setup: Setup, setup_file: Path, source: Path, seen: Volume | np.ndarray) -> None:
@@ -126,4 +135,9 @@ def _check_overlap(log: RobotLog, looks: Sequence[TimedTip | TimedVolume]) -> No
         raise row.error(
             f"the log's times, {start:.3f} to {end:.3f} s, do not overlap the volumes' "
             f"(the nearest is {look.time_s:.3f} s, in {look.place}); set robot_clock_offset_s"
+        )
+    watched = looks[-1].time_s - looks[0].time_s
+    if 0 < 300 * watched < end - start and (end - start) / len(log.samples) > 2:
+        raise log.last.error(
+            f"the log spans {end - start:.0f} s and the volumes {watched:.0f}; are its times in seconds?"
         )

@@ -1,19 +1,21 @@
 """Labelled clips and backgrounds in; a model, its curves and a before-and-after table out."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count, islice
 from pathlib import Path
 from statistics import fmean
 from typing import cast
+
+import numpy as np
 
 from needlesight.core.errors import InputError
 from needlesight.core.needle import Edge
 from needlesight.core.staging import staged_file
 from needlesight.io.labels.clip import Clip
 from needlesight.io.labels.finding import find_clips
-from needlesight.io.run_record import RunRecord, digest, file_states
+from needlesight.io.run_record import digest, file_states, made_with
 from needlesight.learn.checkpoint import History, read_history
 from needlesight.learn.data import Lessons
 from needlesight.learn.own_recipe import OwnRecipe
@@ -23,10 +25,11 @@ from needlesight.learn.training import Budget, Run, train
 from needlesight.planar.detector import Detector
 from needlesight.report import training as report
 from needlesight.report.page import Section, write_page
-from needlesight.sim.examples import Scenes
+from needlesight.sim.backgrounds import Backgrounds
+from needlesight.sim.examples import Example, Scenes, random_example
 from needlesight.workflows.backgrounds import background_files, load_backgrounds
-from needlesight.workflows.lessons import examples_of, simulated_trial, split
-from needlesight.workflows.measure import measure_clips
+from needlesight.workflows.lessons import examples_of, split
+from needlesight.workflows.measure import measure_clips, measure_examples
 
 TRIAL_FRAMES = 600
 _Say = Callable[[str], object]
@@ -64,27 +67,23 @@ class TrainSettings:
         return PaperRecipe(self.paper, steps, rate) if self.paper else OwnRecipe(None if self.fresh else start, rate)
 
 
-def usual_processes() -> int:
-    """They are forked, which is safe only on Linux. Past four, each one's share of a batch is too small to gain by."""
-    return min(len(os.sched_getaffinity(0)), 4) if sys.platform == "linux" else 1
-
-
 def train_model(out: Path, settings: TrainSettings, budget: Budget, say: _Say) -> None:
     saved, page = out.with_suffix(".checkpoint.npz"), out.with_suffix(".training.html")
     if out.is_dir() or (out.exists() and not saved.exists()):
         raise InputError(f"{out} exists; choose another --out, and give this one as --model to go on from it")
     start = Detector(settings.model, 1)
     training, held_out = _clips(settings, budget.seed)
-    inputs = [file for clip in training for file in clip.files]
-    inputs += (
-        [file for files in background_files(settings.backgrounds) for file in files] if settings.backgrounds else []
-    )
-    choices = replace(settings, clips=(), validate=(), labels=None, backgrounds=None, model=None)
-    job = digest((file_states(inputs), choices, start.name, budget.seed, settings.paper and budget.steps))
+    apart = [file for clip in held_out for file in clip.open().files]
+    job = digest((_inputs(settings, training, apart), start.name, budget.seed, settings.paper and budget.steps))
     history = read_history(saved) if saved.exists() else History(job)
     if history.job != job:
         raise InputError(f"{saved} is from a run with other data or settings; remove it, or choose another --out")
-    lessons = _lessons(settings, training, held_out, say)
+    # Whatever is held out is read now too, so that a bad file is found before the training and not after.
+    lessons = _lessons(settings, training, held_out, apart, say)
+    trial = _trial_frames(load_backgrounds(settings.backgrounds, "held-out", settings.probe, apart), settings.scenes)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(out.parent, os.W_OK):
+        raise InputError(f"{out.parent} cannot be written to")
 
     def write(history: History, *verdict: Section) -> None:
         facts: list[tuple[str, object]] = [
@@ -99,9 +98,9 @@ def train_model(out: Path, settings: TrainSettings, budget: Budget, say: _Say) -
             "rate": settings.rate,
             "recipe": settings.paper,
         }
-        record = RunRecord("", given, {}, None if settings.fresh else start.name)
+        footer = made_with(given, None if settings.fresh else start.name)
         with staged_file(page) as temporary:
-            write_page(temporary, out.name, facts, [*verdict, report.curves(history.losses)], record.made_with())
+            write_page(temporary, out.name, facts, [*verdict, report.curves(history.losses)], footer)
 
     def tell(history: History, progress: float) -> None:
         losses = ", ".join(f"{name} {fmean(v for _, v in points[-3:]):.3f}" for name, points in history.losses.items())
@@ -110,7 +109,10 @@ def train_model(out: Path, settings: TrainSettings, budget: Budget, say: _Say) -
 
     say(f"Going on from {history.frames:,} frames." if history.steps else f"Training. The curves grow in {page}")
     train(lambda: settings.recipe(start.path, budget.steps), lessons, budget, Run(saved, out, history, tell))
-    verdict = _before_and_after(settings, training, held_out, start.path, out)
+    named, models = {report.HELD_OUT: held_out, report.TRAINED_ON: training}, (start.path, out)
+    sets = {name: [measure_clips(clips, model) for model in models] for name, clips in named.items() if clips}
+    sets[report.SIMULATED] = measure_examples(trial, models)
+    verdict = report.before_and_after(sets, start.path.name if settings.model else "shipped")
     write(read_history(saved), verdict)
     saved.unlink()
     say(f"\n{verdict.as_text()}\nWrote {out}, for --model. Open {page}")
@@ -127,27 +129,31 @@ def _clips(settings: TrainSettings, seed: int) -> tuple[list[Clip], list[Clip]]:
     return training, held_out
 
 
-def _lessons(settings: TrainSettings, training: list[Clip], held_out: list[Clip], say: _Say) -> Lessons:
-    """Held-out labels are read too, so that a bad one is found before the training and not after."""
-    examples = [examples_of(clip) for clip in (*training, *held_out)]
+def _lessons(
+    settings: TrainSettings, training: list[Clip], held_out: list[Clip], apart: list[Path], say: _Say
+) -> Lessons:
+    examples = [examples_of(clip, settings.scenes != "normal frames of pairs") for clip in (*training, *held_out)]
     for n, (clip, own) in enumerate(zip((*training, *held_out), examples, strict=True)):
         needles = sum(example.needle is not None for example in own)
         use = "Training on" if n < len(training) else "Holding out"
         say(f"{use} {clip.name}: {needles} frames with a needle, {len(own) - needles} without")
     examples = examples[: len(training)]
-    tissue = load_backgrounds(settings.backgrounds, "training", settings.probe)
+    tissue = load_backgrounds(settings.backgrounds, "training", settings.probe, apart)
     for own in examples:  # the user's empty frames are also tissue to draw needles into
         tissue.add([example.image for example in own if example.needle is None and example.steer_deg is None])
     return Lessons(tissue, settings.scenes, examples)
 
 
-def _before_and_after(
-    settings: TrainSettings, training: list[Clip], held_out: list[Clip], old: Path, new: Path
-) -> Section:
-    named = {report.HELD_OUT: held_out, report.TRAINED_ON: training}
-    sets = {name: (measure_clips(clips, old), measure_clips(clips, new)) for name, clips in named.items() if clips}
-    tissue = load_backgrounds(settings.backgrounds, "held-out", settings.probe)
-    before, after = simulated_trial(tissue, settings.scenes, (old, new), TRIAL_FRAMES)
-    return report.before_and_after(
-        sets | {report.SIMULATED: (before, after)}, old.name if settings.model else "shipped"
-    )
+def _inputs(settings: TrainSettings, training: list[Clip], apart: list[Path]) -> object:
+    """All that must be as it was for a run to go on, wherever the files now are."""
+    files = [file for clip in training for file in (*clip.open().files, *clip.labels)]
+    if settings.backgrounds:
+        files += [file for group in background_files(settings.backgrounds, "training", apart) for file in group]
+    choices = replace(settings, clips=(), validate=(), labels=None, backgrounds=None, model=None)
+    return file_states(files), [clip.about for clip in training], choices
+
+
+def _trial_frames(backgrounds: Backgrounds, scenes: Scenes) -> list[Example]:
+    rng = np.random.default_rng(2**40)  # no run's own seed
+    fresh = (random_example(rng, backgrounds, scenes) for _ in count())
+    return list(islice((example for example in fresh if example.tip_in_view or not example.needle), TRIAL_FRAMES))

@@ -17,6 +17,7 @@ from pathlib import Path
 import cv2
 
 from needlesight.core.errors import InputError, describe
+from needlesight.core.machine import usable_cores
 from needlesight.core.staging import SCRATCH_PREFIX
 from needlesight.io.run_record import RunRecord
 from needlesight.workflows.locate import LocateSettings, locate
@@ -48,10 +49,6 @@ def clear_scratch(folder: Path) -> None:
         folder.rmdir()
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _failure(job: Job, error: BaseException) -> str:
     """An unforeseen error's own text could quote a header, so only its kind is given."""
     return f"{job.source} stopped its worker ({type(error).__name__}); run it alone to see why"
@@ -63,7 +60,10 @@ def on_cores(jobs: list[Job], workers: int | None) -> Generator[tuple[Job, Outco
     def worker() -> ProcessPoolExecutor:
         return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _end_with_parent)
 
-    waiting, idle = deque((job, True) for job in jobs), [worker() for _ in range(min(workers or _cores(), len(jobs)))]
+    waiting, idle = (
+        deque((job, True) for job in jobs),
+        [worker() for _ in range(min(workers or usable_cores(), len(jobs)))],
+    )
     running: dict[Future[Outcome], tuple[Job, bool, ProcessPoolExecutor]] = {}
     try:
         while waiting or running:

@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from needlesight.core.errors import InputError
 from needlesight.core.frame import Frame, Recording
 from needlesight.core.needle import Needle, Point
+from needlesight.io.images import SUFFIXES as IMAGE_SUFFIXES
 from needlesight.io.labels.about import About
 from needlesight.io.labels.coco import read_coco
 from needlesight.io.labels.cvat import read_cvat
@@ -66,7 +67,7 @@ class Clip:
 
     def _read(self, path: Path) -> list[Mark]:
         name = path.name.lower()
-        if path.is_dir():
+        if path.is_dir() or name.endswith(IMAGE_SUFFIXES):
             return read_masks(path)
         if name.endswith(".mrk.json"):
             return read_slicer(path, self._slicer_spacing())

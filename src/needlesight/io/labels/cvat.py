@@ -50,6 +50,9 @@ def _marks(
     path: Path, frame: int | str, size: Size | None, shapes: list[tuple[str, Element]], wanted: set[str]
 ) -> Iterator[Mark]:
     place = f"{path}, frame {frame}"
+    for name, shape in shapes:
+        if shape.tag in ("box", "mask", "ellipse") and "needle" in name.casefold() and shape.get("outside") != "1":
+            raise InputError(f"{place}: the needle is a {shape.tag}; draw it as a polyline, or export mask images")
     shown = [(name, s) for name, s in shapes if name in wanted and s.tag in _SHAPES and s.get("outside") != "1"]
     singles: list[tuple[str, Point]] = []  # tip and tail may be points of their own classes
     lines = []

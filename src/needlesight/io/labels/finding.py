@@ -13,10 +13,13 @@ from needlesight.io.labels.clip import Clip
 from needlesight.io.recordings import is_recording
 
 _Given = dict[str, object]
+_NOT_LABELS = (about.NAME, run_record.NAME, "needle.mrk.json", "summary.json")  # results count only as --labels
 
 
-def find_clips(paths: Sequence[Path], labels: Path | None = None, given: _Given | None = None) -> list[Clip]:
-    """Each path is a clip, or a folder with clips below it. `given` overrides every `clip.json`."""
+def find_clips(
+    paths: Sequence[Path], labels: Path | None = None, given: _Given | None = None, optional: Sequence[Path] = ()
+) -> list[Clip]:
+    """Each path is a clip, or has clips below it unless it is `optional`. `given` overrides every `clip.json`."""
     if labels and len(paths) != 1:
         raise InputError("--labels goes with one recording")
     found: dict[Path, Clip] = {}
@@ -24,33 +27,38 @@ def find_clips(paths: Sequence[Path], labels: Path | None = None, given: _Given 
         if missing := [each for each in (path, labels) if each and not each.exists()]:
             raise InputError(f"{missing[0]} does not exist")
         clips = [_clip(path, _lines_or(labels), given or {})] if labels else _search(path, given or {})
-        if not clips:
+        if not clips and path not in optional:
             raise InputError(
-                f"{path} has no labels: labels.csv, masks/, or a CVAT, COCO or Slicer file; give others as --labels"
+                f"{path} has no labels: labels.csv, masks/, or a CVAT, COCO or Slicer file; give others as --labels. "
+                "A 3D case needs truth.csv"
             )
         found |= {clip.source.resolve(): clip for clip in clips}
-    uses = Counter(clip.name for clip in found.values())
-    return [
-        replace(clip, name=f"{clip.name} ({number})") if uses[clip.name] > 1 else clip
-        for number, clip in enumerate(found.values(), 1)
-    ]
+    names = told_apart([clip.name for clip in found.values()])
+    return [replace(clip, name=name) for clip, name in zip(found.values(), names, strict=True)]
+
+
+def told_apart(names: Sequence[str]) -> list[str]:
+    uses = Counter(names)
+    return [f"{name} ({number})" if uses[name] > 1 else name for number, name in enumerate(names, 1)]
 
 
 def _search(path: Path, given: _Given) -> list[Clip]:
     if not path.is_dir():
+        if path.suffix.lower() in (".csv", ".xml", ".json"):
+            raise InputError(f"{path} is not a recording; give its folder, or the recording with this as --labels")
         beside = [path.with_suffix(suffix) for suffix in (".csv", ".xml", ".json", ".mrk.json")]
         found = [file for file in beside if file.is_file() and file.name != about.NAME]
         return [_clip(path, found[:1], given)] if found else []
-    if (path / run_record.NAME).exists():  # our own results are not labels until the user says so
-        return []
-    single = [clip for file in _recording_files(path) for clip in _search(file, given)]
-    if not single and (labels := _labels_in(path)):
+    files = _recording_files(path)
+    single = [clip for file in files for clip in _search(file, given)]
+    if (len(files) < 2 or not single) and (labels := _labels_in(path, bool(single))):
         return [_clip(path, labels, given)]
     return single + [clip for inner in folders_in(path) for clip in _search(inner, given)]
 
 
 def _recording_files(folder: Path) -> list[Path]:
-    return [file for file in files_in(folder) if is_recording(file) and file.suffix.lower() not in images.SUFFIXES]
+    files = (file for file in files_in(folder) if file.suffix.lower() not in images.SUFFIXES)
+    return [file for file in files if is_recording(file) and not file.name.startswith("enhanced.")]
 
 
 def _entries(folder: Path) -> dict[str, Path]:
@@ -61,7 +69,8 @@ def _lines_or(labels: Path) -> list[Path]:
     return (labels.is_dir() and files_in(labels, (".mrk.json",))) or [labels]
 
 
-def _labels_in(folder: Path) -> list[Path]:
+def _labels_in(folder: Path, has_own: bool) -> list[Path]:
+    """`has_own` says that its recording has labels of its own name, which settles a choice between exports."""
     entries = _entries(folder)
     if name := next((name for name in ("labels.csv", "masks", "annotations.xml") if name in entries), None):
         return [entries[name]]
@@ -70,13 +79,15 @@ def _labels_in(folder: Path) -> list[Path]:
         for place in (folder, folder / "annotations")
         if place.is_dir()
         for file in files_in(place, (".json", ".xml"))
-        if file.name.casefold() != about.NAME
+        if file.name.casefold() not in _NOT_LABELS
     ]
     if not any(map(is_recording, files_in(folder))) and not entries.keys() & {"frames", "images", "normal"}:
         return []
     if len(exports) > 1 and exports != files_in(folder, (".mrk.json",)):
+        if has_own:
+            return []
         raise InputError(f"{folder} has both {exports[0].name} and {exports[1].name}; choose one with --labels")
-    return exports
+    return exports if not has_own or len(exports) > 1 else []
 
 
 def _clip(path: Path, labels: Sequence[Path], given: _Given) -> Clip:

@@ -39,8 +39,8 @@ class Mark:
             if not (-beside <= x <= width - 1 + beside and -slack <= y <= height - 1 + slack):
                 raise self.error(f"({x:g}, {y:g}) is outside its frame of {width} × {height} pixels")
         needle = Needle(*self.ends)
-        if needle.length < 1:
-            raise self.error("its tip and its tail are the same point")
+        if needle.length < 1.5:
+            raise self.error("its tip and its tail are hardly a pixel apart; labels are in pixels")
         return needle if self.tip_first or self._points_onward(needle, frame) else Needle(needle.tail, needle.tip)
 
     def _points_onward(self, needle: Needle, frame: Frame) -> bool:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from needlesight.io.images import SUFFIXES
 from needlesight.io.labels.marks import Mark
 from needlesight.io.needle_csv import LABEL_COLUMNS
 from needlesight.io.table import Row, read_table
@@ -16,10 +17,11 @@ def read_label_table(path: Path) -> list[Mark]:
 
 
 def _mark(row: Row) -> Mark:
+    frame = row.text("frame") if row.text("frame").lower().endswith(SUFFIXES) else row.index("frame")
     text = row.text("present").casefold()
     if text not in _PRESENT and row.number("present") not in (0, 1):
         raise row.error(f"present is {text!r}; it must be 1 or 0")
     if not (_PRESENT[text] if text in _PRESENT else row.number("present")):
-        return Mark(row.index("frame"), row.place)
+        return Mark(frame, row.place)
     tip_x, tip_y, tail_x, tail_y = map(row.number, LABEL_COLUMNS[2:])
-    return Mark(row.index("frame"), row.place, ((tip_x, tip_y), (tail_x, tail_y)), tip_first=True)
+    return Mark(frame, row.place, ((tip_x, tip_y), (tail_x, tail_y)), tip_first=True)

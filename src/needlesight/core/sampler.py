@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 
 
-class Digest(Generic[Item]):
+class Sampler(Generic[Item]):
     """Keeps the best item of each of at most `size` equal stretches, merging neighbours as the stream grows."""
 
     def __init__(self, size: int) -> None:
