@@ -1,6 +1,6 @@
 """The paper's recipe, its three ablations and ours, each trained for the same time on one core, and scored on pairs.
 
-python benchmarks/ablation.py BACKGROUNDS PAIRS --out DIR [--minutes N] [--discriminator-width N]
+python benchmarks/ablation.py BACKGROUNDS PAIRS --out DIR [--minutes N] [--discriminator-width N] [--rate R]
 
 Run it again to go on after a stop.
 """
@@ -34,8 +34,9 @@ def main():
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--discriminator-width", type=int, default=4)
+    parser.add_argument("--rate", type=float, default=10, help="times the paper's, which are for far longer runs")
     args = parser.parse_args()
-    paper = "--recipe", "paper", "--discriminator-width", args.discriminator_width
+    paper = "--recipe", "paper", "--rate", args.rate, "--discriminator-width", args.discriminator_width
     recipes = {
         "Full method": paper,
         "Separate networks": (*paper, "--separate"),

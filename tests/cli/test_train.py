@@ -2,16 +2,18 @@ import signal
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import psutil
 import pytest
 import torch
 
 import needlesight as ns
+from needlesight.core.needle import Needle
 from needlesight.io.labels.finding import find_clips
 from needlesight.learn.export import load
 from needlesight.planar.detector import SHIPPED_MODEL
-from needlesight.sim.examples import varied
+from needlesight.sim.examples import Example, varied
 from needlesight.workflows import train
 from needlesight.workflows.backgrounds import background_files, load_backgrounds
 from needlesight.workflows.lessons import examples_of, split
@@ -99,3 +101,10 @@ def test_a_kill_ends_every_process_and_the_command_then_resumes(command, clips, 
     assert len(children) >= 2 and all(child.status() == "zombie" for child in alive)
     if stop == signal.SIGKILL:
         assert "Going on from" in command(*options, "--steps", 2, "--processes", 1).stdout
+
+
+@pytest.mark.parametrize(("tip", "tail", "room"), [(100, 0, True), (140, 255, True), (200, 0, False)])
+def test_a_frame_without_its_needle_holds_none_of_it(tip, tail, room):
+    image = cv2.line(np.full((256, 256), 50, np.uint8), (tail, 20), (tip, 90), 255, 9)
+    bare = Example(image, Needle((tip, 90), (tail, 20))).without_needle()
+    assert (bare.needle, bare.image.shape, bare.image.max()) == (None, (256, 256), 50) if room else bare is None

@@ -101,3 +101,10 @@ def test_bad_arguments(call):
 def test_running_needs_no_torch():
     script = "import sys, needlesight.workflows.demo, needlesight.cli; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_tip_beyond_the_tilted_beams_is_found_in_the_normal_frame(scan):
+    frame, truth = scan(30, angle_deg=30, frames=5, reach=0.9)[3]
+    assert beams_to_normal(30).inverse(truth.tip)[0] > frame.steered.shape[1] + 20
+    assert math.dist(ns.Locator().update(frame).tip, truth.tip) < 10
+    assert not ns.Locator().update(frame.pixels * 0, None, frame.steered, 30).present

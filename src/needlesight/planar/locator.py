@@ -10,6 +10,7 @@ import numpy as np
 
 from needlesight.core.errors import InputError
 from needlesight.core.frame import MIN_SIDE, Frame, grey
+from needlesight.core.mapping import Mapping
 from needlesight.core.model import OURS, PAPER_UNSTEERED
 from needlesight.core.needle import INWARD, Edge, Point
 from needlesight.core.result import Result
@@ -18,7 +19,7 @@ from needlesight.planar.decoding import Candidates
 from needlesight.planar.detector import Detector
 from needlesight.planar.fusion import steered_band
 from needlesight.planar.geometry import Framing, Geometry, Layout, Sight
-from needlesight.planar.memory import Memory, Verdict
+from needlesight.planar.memory import Memory, Verdict, tip_along
 from needlesight.planar.region import Region
 from needlesight.planar.steering import Steering
 from needlesight.planar.view import Upright
@@ -94,6 +95,8 @@ class Locator:
         candidates = self._look(sight)
         barred = _from_wrong_side(candidates, sight, geometry.framing.side)
         verdict = self._memory.judge(candidates, barred, sight.to_normal, frame.time_s)
+        if verdict.runs_out and sight.steer_deg is not None and self._detector.kind == OURS:
+            verdict, sight = self._beyond_the_beams(verdict, sight, geometry.upright.for_network(frame.pixels, False))
         angle_deg = next_deg = None
         if shaft := verdict.needle or verdict.shaft:
             angle_deg = geometry.square(sight.to_normal.needle(shaft)).angle_deg
@@ -145,6 +148,16 @@ class Locator:
         if self._memory.blank and sight.steer_deg is None:
             return self._detector.look_twice(image, sight.from_left)
         return self._detector.look(image, sight.from_left, sight.steer_deg, self._memory.known_line(sight.to_normal))
+
+    def _beyond_the_beams(
+        self, verdict: Verdict, steered: Sight, normal_view: tuple[np.ndarray, Mapping]
+    ) -> tuple[Verdict, Sight]:
+        """Tilted beams miss one side of the normal frame, where the tip of their shaft may still show."""
+        assert verdict.shaft is not None
+        normal = Sight(*normal_view, steered.normal_to_steered)
+        shaft = (normal.to_normal.inverse @ steered.to_normal).needle(verdict.shaft)
+        tip = tip_along(shaft, self._detector.look(normal.image, known=shaft), verdict.probability)
+        return (tip, normal) if tip else (verdict, steered)
 
     def _sight(self, frame: Frame, geometry: Geometry) -> Sight:
         steer_deg, heading = frame.steer_deg or 0.0, self._heading

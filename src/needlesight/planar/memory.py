@@ -34,6 +34,7 @@ class Verdict:
     tip_sd: float = 0.0
     confidence: float = 0.0
     shaft: Needle | None = None  # where a shaft is plain though its tip is not
+    runs_out: bool = False  # because it leaves the image
 
 
 @dataclass
@@ -81,11 +82,11 @@ class Memory:
         if track and before and track.proven:
             prior = prior + _prior(track, before, candidates)
         found = decode(candidates, prior)
-        if max(abs(at - (model.SIZE - 1) / 2) for at in found.needle.tip) > model.SIZE / 2 - 4:
+        if _at_edge(found.needle):
             # The shaft runs out of the image, so its tip is somewhere beyond: not here, nor where it last was.
             if found.confidence > SURE:
                 self._confidence = 0.0
-                return Verdict("none", found.probability, shaft=found.needle)
+                return Verdict("none", found.probability, shaft=found.needle, runs_out=True)
             found = replace(found, confidence=0.0)
         step = _step(before, found.needle) if before else None
         proven = track is not None and track.proven
@@ -118,6 +119,19 @@ class Memory:
                 tip_sd = math.hypot(track.tip_sd, (2 + abs(track.speed)) * track.unseen**0.75)
                 return Verdict("predicted", max(found.probability, 0.5 + 0.4 * track.support), needle, tip_sd)
         return Verdict("none", found.probability, shaft=found.needle if found.on_line > _SURE_AT_ONCE else None)
+
+
+def tip_along(shaft: Needle, candidates: Candidates, probability: float) -> Verdict | None:
+    """The tip that another view shows at or past the end of a known shaft, if it is sure of one."""
+    found = decode(candidates)
+    step = _step(shaft, found.needle)
+    if step is None or step < -_TRAVEL or found.confidence < _SURE_AT_ONCE or _at_edge(found.needle):
+        return None
+    return Verdict("seen", probability, found.needle, found.tip_sd, found.confidence)
+
+
+def _at_edge(needle: Needle) -> bool:
+    return max(abs(at - (model.SIZE - 1) / 2) for at in needle.tip) > model.SIZE / 2 - 4
 
 
 def _prior(track: _Track, before: Needle, candidates: Candidates) -> np.ndarray:

@@ -34,7 +34,7 @@ def _verdict(sets: Mapping[str, list[list[Outcome]]]) -> str:
     name = HELD_OUT if HELD_OUT in sets else SIMULATED
     old, new = sets[name]
     change, simulated = compare(new, old), compare(*sets[SIMULATED][::-1])
-    failures = f"it fails on {sum(o.failed for o in new)} frames, against {sum(o.failed for o in old)}"
+    failures = f"failures are {sum(o.failed for o in new)}, against {sum(o.failed for o in old)}"
     p = change.p_recordings if name == HELD_OUT else change.p_frames
     wrong = [sum(o.verdict in ("wrong", "false alarm") for o in each) for each in (old, new)]
     better, forgot = (
@@ -43,7 +43,7 @@ def _verdict(sets: Mapping[str, list[list[Outcome]]]) -> str:
     )
     sentences = {
         f"The new model is {'better' if better else 'no better'} on the {name.lower()}: {failures}.": True,
-        "There are too few of them to rule out chance.": better and (p or 1) > 0.05,
+        "There are too few to rule out chance.": better and (p or 1) > 0.05,
         f"It has more wrong tips and false alarms together: {wrong[1]} against {wrong[0]}.": wrong[1] > wrong[0],
         "It is worse on the simulated frames, so keep it to your own scanner.": name == HELD_OUT and forgot,
         "No labelled recording was held out, so this cannot show whether it is better on real needles.": name

@@ -18,6 +18,7 @@ from needlesight.sim.probe import BeamGrid, Probe
 from needlesight.sim.scene import random_probe, random_scene
 
 Scenes = Literal["mixed", "pairs", "normal frames of pairs"]
+_CLEAR = 16  # pixels beyond a label that a needle's echo may reach
 VISIBLE = 1.0  # below this a label would ask the network to guess
 
 
@@ -31,6 +32,17 @@ class Example:
     @property
     def tip_in_view(self) -> bool:
         return self.needle is not None and _inset(self.needle.tip) > 4
+
+    def without_needle(self) -> "Example | None":
+        """The wider side that the needle does not reach, reflected across the rest. None if there is too little."""
+        if self.needle is None:
+            return self
+        ends = self.needle.tip[0], self.needle.tail[0]
+        left, right = round(min(ends)) - _CLEAR, model.SIZE - round(max(ends)) - _CLEAR
+        if self.steer_deg is not None or (kept := min(max(left, right), model.SIZE // 2)) < 70:
+            return None
+        side = self.image[:, :kept] if left > right else self.image[:, : -kept - 1 : -1]
+        return Example(np.pad(side, ((0, 0), (0, model.SIZE - kept)), "symmetric"), None)
 
     def mirrored(self) -> "Example":
         """The mirror image, which no longer says which side the needle comes from."""

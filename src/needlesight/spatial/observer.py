@@ -34,7 +34,7 @@ _PER_MM_UNKNOWN_BEND = _PER_MM + _variances(tilt=0.02)
 _PER_SECOND = _variances(0.03, 0.03)
 _PER_SECOND_BY_HAND = _variances(0.1, 1.0, 0.01, speed=1.5)
 _PER_SECOND_UNREPORTED = _variances(0.2, 2.0, 0.02, twist=0.5)  # while the robot's log is silent
-_JITTER_MM = 0.06  # of the tip about its smooth path
+_JITTER_MM = 0.05  # of the tip about its smooth path
 _COASTING_S = 4.0  # a hand does not keep its speed for longer than this
 
 

@@ -37,7 +37,7 @@ def run_demo(out: Path) -> Iterator[str]:
 
 
 def _steering_demo(out: Path) -> str:
-    scanner = SimulatedScanner(Insertion(angle_deg=40, reach=0.62), seed=3, echo=Echo())
+    scanner = SimulatedScanner(Insertion(angle_deg=40, reach=0.52), seed=3, echo=Echo())
     locator = Locator(scanner.spacing_mm)
     steps, errors = [], []
     for frame, result in locator.follow(scanner):

@@ -139,8 +139,12 @@ def _lessons(
         say(f"{use} {clip.name}: {needles} frames with a needle, {len(own) - needles} without")
     examples = examples[: len(training)]
     tissue = load_backgrounds(settings.backgrounds, "training", settings.probe, apart)
-    for own in examples:  # the user's empty frames are also tissue to draw needles into
-        tissue.add([example.image for example in own if example.needle is None and example.steer_deg is None])
+    for own in examples:
+        # If the only real tissue that it saw had a needle in it, the network would take the one for the other.
+        empty = [bare for example in own if (bare := example.without_needle()) and bare.steer_deg is None]
+        tissue.add([example.image for example in empty])
+        lacking = len(own) // 2 - sum(example.needle is None for example in own)
+        own += empty[:: max(len(empty) // lacking, 1)] if lacking > 0 else []
     return Lessons(tissue, settings.scenes, examples)
 
 
