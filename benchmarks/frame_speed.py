@@ -3,6 +3,7 @@
 python benchmarks/frame_speed.py
 """
 
+import logging
 import time
 import warnings
 
@@ -18,6 +19,7 @@ from needlesight.sim.probe import Probe
 
 
 def main():
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(PaperNetwork().eval(), (torch.zeros(1, 1, 256, 256),), verbose=False)
     paper_model, paper_input = program.model_proto.SerializeToString(), {"image": np.ones((1, 1, 256, 256), np.float32)}

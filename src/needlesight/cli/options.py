@@ -36,7 +36,9 @@ SteeredLayout = Annotated[
 Calibration = Annotated[Path | None, Option(metavar="FILE.xml", help="A PLUS configuration with ImageToProbe.")]
 Gain = Annotated[float, Option(help="How much the needle is brightened, from 1 to 2.")]
 Model = Annotated[Path | None, Option(metavar="FILE", help="A model from `needlesight train`.")]
-Threads = Annotated[int | None, Option(metavar="N", help="Threads for the network. Default: 2, or 1 in a batch.")]
+Threads = Annotated[
+    int | None, Option(metavar="N", help="Threads for the network. Default: 2, or 1 if cores are short.")
+]
 Labels = Annotated[Path | None, Option(metavar="FILE|DIR", help="The labels of one recording, if they lie elsewhere.")]
 Robot = Annotated[
     Path | None, Option(metavar="robot.csv", help="The robot's log. Leave out for a needle pushed by hand.")

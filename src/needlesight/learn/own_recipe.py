@@ -21,7 +21,7 @@ class OwnRecipe(Recipe):
     """The learning rate warms up, holds at `rate` times its usual value, then falls to nothing by the end.
 
     A model that is being adapted knows much tissue that it will not see again. So it keeps its batch statistics,
-    and its weights are drawn back to where they began.
+    and its weights are drawn back to where they began: a little at each step, and halfway at the end.
     """
 
     network: Network
@@ -67,10 +67,17 @@ class OwnRecipe(Recipe):
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * rate
             optimizer.step()
+        self._draw_back(_TETHER * rate)
+        return "loss", loss
+
+    def finished(self) -> Network:
+        self._draw_back(0.5)
+        return self.network
+
+    def _draw_back(self, share: float) -> None:
         if self.origin:
             for weight, origin in zip(self.network.parameters(), self.origin.parameters(), strict=True):
-                weight.data.lerp_(origin, _TETHER * rate)
-        return "loss", loss
+                weight.data.lerp_(origin, share)
 
 
 def _flat(kernel: Tensor) -> Tensor:

@@ -28,6 +28,10 @@ class Recipe(nn.Module, ABC):
     def total_steps(self, steps: int) -> int:
         return steps
 
+    def finished(self) -> nn.Module:
+        """The network to keep. Called once, at the end."""
+        return self.network
+
     @abstractmethod
     def exporter(self) -> Exporter: ...
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from needlesight.core.errors import InputError, describe, naming
 from needlesight.core.frame import Frame, Recording
+from needlesight.core.machine import usable_cores
 from needlesight.core.needle import Edge, Point
 from needlesight.core.staging import staged_folder
 from needlesight.io.pairs import alternating, paired
@@ -54,6 +55,8 @@ class LocateSettings:
         return {name: value.name if isinstance(value, Path) else value for name, value in asdict(self).items()}
 
     def locator(self, threads: int | None) -> Locator:
+        if threads is None and usable_cores() < 3:
+            threads = 1  # reading and sending need a core too
         return Locator(
             self.spacing_mm,
             probe=self.probe,
