@@ -21,7 +21,7 @@ class OwnRecipe(Recipe):
     """The learning rate warms up, holds at `rate` times its usual value, then falls to nothing by the end.
 
     A model that is being adapted knows much tissue that it will not see again. So it keeps its batch statistics,
-    and its weights are drawn back to where they began: a little at each step, and halfway at the end.
+    and its weights are drawn back to where they began: a little at each step, and more at the end.
     """
 
     network: Network
@@ -71,7 +71,7 @@ class OwnRecipe(Recipe):
         return "loss", loss
 
     def finished(self) -> Network:
-        self._draw_back(0.5)
+        self._draw_back(0.3)
         return self.network
 
     def _draw_back(self, share: float) -> None:
