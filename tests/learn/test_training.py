@@ -33,7 +33,7 @@ class Small(OwnRecipe):
 
 def run(folder, steps, history=None, report=lambda *_: None):
     made = Run(folder / "saved.npz", folder / "model.onnx", history or History(""), report)
-    train(lambda: Small(None, 1), LESSONS, Budget(1, steps), made)
+    train(lambda: Small(None, 1), LESSONS, Budget(1, steps, processes=1), made)
     return Small.trained
 
 

@@ -77,8 +77,8 @@ def test_the_c_library_as_a_viewer(example, serve):
     served, _ = serve("sim")
     viewer, text = example("Receiver/ReceiveClient.cxx", "127.0.0.1", served.port), ""
     for _ in range(20_000):
-        text += viewer.stdout.readline()
-        if '"state": "seen"' in text[-900:]:
+        text += (line := viewer.stdout.readline())
+        if '"state": "seen"' in line and "(380, 400, 1)" in text:  # a frame's image follows its status
             break
     assert "(380, 400, 1)" in text and "(0.1, 0.1, 1)" in text
     tip_x = json.loads(re.findall(r"String: (\{.*\})", text)[-1])["tip_x_mm"]
