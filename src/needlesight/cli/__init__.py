@@ -17,8 +17,17 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, locate, track, serve, replay, simulate, train, evaluate):
-    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
+for command in (
+    demo.demo,
+    locate.locate,
+    track.track,
+    serve.serve,
+    replay.replay,
+    simulate.simulate,
+    train.train,
+    evaluate.evaluate,
+):
+    app.command()(command)
 
 
 def main() -> None:

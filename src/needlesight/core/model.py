@@ -27,6 +27,11 @@ SHAFT_ASIDE = 4  # from the station to the needle's wall
 CHANNELS = 5
 
 
+def inset(point: tuple[float, float]) -> float:
+    """How far inside the image's outermost pixels a point lies."""
+    return min(*point, *(SIZE - 1 - at for at in point))
+
+
 def hints(from_left: bool, steer_deg: float | None) -> np.ndarray:
     """What is known beside the pixels. Mirror a frame whose needle comes from the right."""
     return np.array([from_left, steer_deg is not None, 2 * math.sin(math.radians(steer_deg or 0))], np.float32)

@@ -23,10 +23,6 @@ def open_image(path: Path, to_grey: GreyScale | None = None) -> Recording:
     )
 
 
-def read_image(path: Path) -> np.ndarray:
-    return next(_pages(path, GreyScale())).pixels
-
-
 def _pages(path: Path, to_grey: GreyScale) -> Iterator[Frame]:
     try:
         with warnings.catch_warnings(action="ignore"):

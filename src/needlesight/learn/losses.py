@@ -20,9 +20,9 @@ def survey_loss(maps: Tensor, cells: Tensor, ends: Tensor, present: Tensor) -> T
     behind = (to_tip * direction).sum(1)
     to_line = to_tip - behind[:, None] * direction
     tip_distance2 = to_tip.square().sum(1)
-    around_tip = _normalised(_bell(tip_distance2, 1.0)) * there
+    around_tip = _normalised(bell(tip_distance2, 1.0)) * there
     beyond = (-behind).clamp(min=0) + (behind - length[:, 0] / survey.STRIDE).clamp(min=0)
-    shaft = _bell(to_line.square().sum(1) + beyond.square(), 0.8) * there
+    shaft = bell(to_line.square().sum(1) + beyond.square(), 0.8) * there
     on_shaft = _normalised(shaft)
     offsets = (
         0.3 * around_tip * (maps[:, survey.TIP_OFFSET] - to_tip).abs().sum(1)
@@ -30,7 +30,7 @@ def survey_loss(maps: Tensor, cells: Tensor, ends: Tensor, present: Tensor) -> T
         + (on_shaft + around_tip) * (maps[:, survey.DIRECTION] - direction).abs().sum(1)
     )
     return (
-        _where_or_none(maps[:, survey.TIP], _normalised(_bell(tip_distance2, 0.8)) * there)
+        _where_or_none(maps[:, survey.TIP], _normalised(bell(tip_distance2, 0.8)) * there)
         + 80 * functional.binary_cross_entropy_with_logits(maps[:, survey.SHAFT], shaft)
         + offsets.sum(1).mean()
     )
@@ -50,7 +50,7 @@ def scrutiny_loss(lines: Tensor, strips: Tensor, ends: Tensor, present: Tensor) 
         return _normalised((weights * matches).flatten(1)).view_as(weights)
 
     miss, log_error = (strips[:, :, model.TIP_AHEAD] - ahead).abs(), strips[:, :, model.TIP_ERROR]
-    near_tip = share(_bell(ahead.square(), 0.8 * model.STEP))
+    near_tip = share(bell(ahead.square(), 0.8 * model.STEP))
     # The log lets faint tips, which cannot be placed well, weigh no more than sharp ones.
     tip_loss = near_tip * (0.6 * (miss + 0.5).log() + 0.2 * (miss.detach() * (-log_error).exp() + log_error))
     shaft = ((ahead > -model.STEP / 2) & (ahead < run)) * matches
@@ -58,7 +58,7 @@ def scrutiny_loss(lines: Tensor, strips: Tensor, ends: Tensor, present: Tensor) 
     wall_loss = (share(shaft * (aside.abs() < 14)) + 0.3 * near_tip) * 0.5 * (wall_miss + 0.3).log()
     return (
         1.5
-        * _where_or_none(strips[:, :, model.TIP].flatten(1), share(_bell(ahead.square(), 0.5 * model.STEP)).flatten(1))
+        * _where_or_none(strips[:, :, model.TIP].flatten(1), share(bell(ahead.square(), 0.5 * model.STEP)).flatten(1))
         + 4 * functional.binary_cross_entropy_with_logits(strips[:, :, model.SHAFT], shaft)
         + (tip_loss + wall_loss).sum((1, 2)).mean()
     )
@@ -69,7 +69,7 @@ def _where_or_none(logits: Tensor, target: Tensor) -> Tensor:
     return (functional.softplus(logits.logsumexp(1)) - (target * logits).sum(1)).mean()
 
 
-def _bell(distance2: Tensor, sigma: float) -> Tensor:
+def bell(distance2: Tensor, sigma: float) -> Tensor:
     # The floor keeps the far field out of denormal numbers, which are slow.
     return (-distance2 / (2 * sigma**2)).clamp(min=-30).exp()
 

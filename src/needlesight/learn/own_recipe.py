@@ -1,6 +1,7 @@
 """How our network is trained, from nothing or from a model."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
 
 import torch
@@ -10,7 +11,7 @@ from needlesight.core import model
 from needlesight.learn.data import Batch
 from needlesight.learn.export import Exporter, load
 from needlesight.learn.losses import scrutiny_loss, survey_loss
-from needlesight.learn.network import Network
+from needlesight.learn.network import Network, Outputs
 from needlesight.learn.recipe import Moment, Recipe, low_precision
 
 _WARM_UP_STEPS = 60
@@ -30,11 +31,11 @@ class OwnRecipe(Recipe):
     def __init__(self, start: Path | None, rate: float) -> None:
         super().__init__()
         self.network, self.rate = load(start) if start else Network(), rate
-        self.origin = load(start).requires_grad_(False) if start else None
+        self.origin = deepcopy(self.network).requires_grad_(False) if start else None
 
     def exporter(self) -> Exporter:
         inputs = {"hints": torch.zeros(1, 3), "known": torch.zeros(1, 4)}
-        return Exporter(Network(), inputs, ("lines", "strips", "maps"), model.OURS)
+        return Exporter(Network(), inputs, Outputs._fields, model.OURS)
 
     def make_optimizers(self) -> list[torch.optim.Optimizer]:
         # Muon gets much further than Adam in a short run. It wants matrices, so it is given flat views of the kernels.

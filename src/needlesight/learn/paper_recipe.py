@@ -11,6 +11,7 @@ from torch.nn import functional
 from needlesight.core import model
 from needlesight.learn.data import Batch
 from needlesight.learn.export import Exporter
+from needlesight.learn.losses import bell
 from needlesight.learn.paper_network import PaperNetwork, discriminator
 from needlesight.learn.recipe import Moment, Recipe, low_precision
 
@@ -110,7 +111,7 @@ def targets(ends: Tensor, present: Tensor) -> Tensor:
     x, y, back_x, back_y = steps - tip_x, steps[:, None] - tip_y, tail_x - tip_x, tail_y - tip_y
     share = ((x * back_x + y * back_y) / (back_x**2 + back_y**2)).clamp(0, 1)
     shaft = torch.hypot(x - share * back_x, y - share * back_y) <= _SHAFT_WIDTH / 2
-    tip = (-(x**2 + y**2) / (2 * _TIP_SIGMA**2)).clamp(min=-30).exp()
+    tip = bell(x**2 + y**2, _TIP_SIGMA)
     return torch.stack([shaft, tip], 1) * present[:, None, None, None]
 
 

@@ -131,7 +131,7 @@ def tip_along(shaft: Needle, candidates: Candidates, probability: float) -> Verd
 
 
 def _at_edge(needle: Needle) -> bool:
-    return max(abs(at - (model.SIZE - 1) / 2) for at in needle.tip) > model.SIZE / 2 - 4
+    return model.inset(needle.tip) < 3.5
 
 
 def _prior(track: _Track, before: Needle, candidates: Candidates) -> np.ndarray:

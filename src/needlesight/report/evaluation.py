@@ -14,6 +14,7 @@ from needlesight.metrics import planar, spatial
 from needlesight.metrics.planar import Comparison, Outcome, Verdict
 from needlesight.metrics.spatial import TipError
 from needlesight.metrics.statistics import Figure
+from needlesight.planar.region import Region
 from needlesight.report.page import Picture, Section, new_figure, photo, plot, tidy
 
 _MEASURES = {
@@ -125,9 +126,9 @@ class WorstFrames:
 
 
 def _picture(outcome: Outcome, pixels: np.ndarray, result: Result) -> Picture:
-    x, y, width, height = result.region
+    x, y, width, height = region = Region(*result.region)
     zoom = 520 / max(width, height)
-    small = cv2.resize(pixels[y : y + height, x : x + width], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    small = cv2.resize(region.crop(pixels), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     small = cv2.cvtColor(small, cv2.COLOR_GRAY2RGB)
     for needle, colour, radius in ((outcome.truth, _LABEL, 12), (outcome.found, _FOUND, 8)):
         if needle:

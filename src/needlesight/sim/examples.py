@@ -8,7 +8,7 @@ import numpy as np
 
 from needlesight.core import model
 from needlesight.core.mapping import Mapping, beams_to_normal, mirrored, scale, shift
-from needlesight.core.needle import Needle, Point
+from needlesight.core.needle import Needle
 from needlesight.sim.backgrounds import Backgrounds
 from needlesight.sim.display import displayed, filtered
 from needlesight.sim.noise import Rng, between, chance, log_between
@@ -31,7 +31,7 @@ class Example:
 
     @property
     def tip_in_view(self) -> bool:
-        return self.needle is not None and _inset(self.needle.tip) > 4
+        return self.needle is not None and model.inset(self.needle.tip) > 4
 
     def without_needle(self) -> "Example | None":
         """The wider side that the needle does not reach, reflected across the rest. None if there is too little."""
@@ -63,7 +63,7 @@ def random_example(rng: Rng, backgrounds: Backgrounds, scenes: Scenes = "mixed")
         label = needle and pixel_to_mm.inverse.needle(needle)
         if label:
             # A needle that leaves the image is labelled at the edge, where the locator claims no tip.
-            inset = _inset(label.tip)
+            inset = model.inset(label.tip)
             if label.length < 14 or not (-1 < inset < 2.5 if leaves else inset > 4):
                 continue
         recorded = 0.4 if steer_deg else 0.5 if convex else 0.82
@@ -114,14 +114,10 @@ def varied(rng: Rng, example: Example) -> Example:
         stretch = 1 if steered else log_between(rng, 0.8, 1.25)
         moved = shift(middle + rng.normal(0, 16), middle + rng.normal(0, 10) + 100 * (zoom - 1))
         view = moved @ Mapping(zoom * stretch, -turn, 0, turn, zoom, 0) @ shift(-middle, -middle)
-        if not example.needle or _inset(view(example.needle.tip)) > 6:
+        if not example.needle or model.inset(view(example.needle.tip)) > 6:
             break
     else:
         view = Mapping()
     image = filtered(rng, view.warp(example.image, (model.SIZE, model.SIZE)) * np.float32(1 / 255))
     example = replace(example, image=displayed(rng, image), needle=example.needle and view.needle(example.needle))
     return example.mirrored() if not steered and chance(rng, 0.5) else example
-
-
-def _inset(point: Point) -> float:
-    return min(*point, *(model.SIZE - 1 - at for at in point))

@@ -7,7 +7,7 @@ from needlesight.io.labels.marks import Mark
 from needlesight.io.needle_csv import LABEL_COLUMNS
 from needlesight.io.table import Row, read_table
 
-_PRESENT = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_PRESENT = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 
 def read_label_table(path: Path) -> list[Mark]:
@@ -19,9 +19,10 @@ def read_label_table(path: Path) -> list[Mark]:
 def _mark(row: Row) -> Mark:
     frame = row.text("frame") if row.text("frame").lower().endswith(SUFFIXES) else row.index("frame")
     text = row.text("present").casefold()
-    if text not in _PRESENT and row.number("present") not in (0, 1):
+    present = _PRESENT[text] if text in _PRESENT else row.number("present")
+    if present not in (0, 1):
         raise row.error(f"present is {text!r}; it must be 1 or 0")
-    if not (_PRESENT[text] if text in _PRESENT else row.number("present")):
+    if not present:
         return Mark(frame, row.place)
     tip_x, tip_y, tail_x, tail_y = map(row.number, LABEL_COLUMNS[2:])
     return Mark(frame, row.place, ((tip_x, tip_y), (tail_x, tail_y)), tip_first=True)
