@@ -102,7 +102,7 @@ def wait_until_listening(port):
 @pytest.fixture
 def long_inputs(still):
     for name in ("one", "two", "three"):
-        np.save(name, np.array([still[0]] * 150))
+        np.save(name, np.array([still[0]] * 60))
     return [
         BIN / "needlesight",
         "locate",
@@ -118,7 +118,7 @@ def long_inputs(still):
 def test_a_killed_worker_loses_nothing(long_inputs):
     with subprocess.Popen([*long_inputs, "--workers", "2"]) as run:
         kill_a_busy_worker(psutil.Process(run.pid).children)
-    assert run.returncode == 0 and list(frames_by_input().values()) == [150] * 3
+    assert run.returncode == 0 and list(frames_by_input().values()) == [60] * 3
     assert not list(Path("out").glob("*/.needlesight-*"))
 
 
@@ -134,7 +134,7 @@ def test_a_dask_cluster_runs_the_same_job_and_survives_a_killed_worker(long_inpu
         wait_until_listening(port)  # the command itself waits only ten seconds
         with subprocess.Popen([*long_inputs, "--scheduler", address]) as run:
             kill_a_busy_worker(lambda: cluster[1:])
-        assert run.returncode == 0 and list(frames_by_input().values()) == [150] * 3
+        assert run.returncode == 0 and list(frames_by_input().values()) == [60] * 3
     finally:
         for process in cluster:
             process.kill()

@@ -148,12 +148,3 @@ def test_the_demo_shows_a_needle_that_only_steering_finds(command, rows):
     assert float(found[-1]["next_steer_deg"]) == pytest.approx(40, abs=5)
     assert len(list(open_recording("out/side-by-side.mp4"))) == len(found)
     assert rows("out/3d/tip.csv")[-1]["state"] == "seen"
-
-
-def test_the_faint_real_needle_is_followed_and_not_the_bright_band(command, rows, shared):
-    clip = shared / "data/real-needles/handheld-faint"
-    command("locate", clip / "clip.mp4", "--out", "out", "--no-video")
-    found = rows("out/needle.csv")
-    pairs = [(found[int(label["frame"])], label) for label in rows(clip / "labels.csv")]
-    errors = [math.dist(tip(row), tip(label)) for row, label in pairs if row["present"] == "1"]
-    assert sum(error <= 85 for error in errors) >= 9

@@ -119,6 +119,7 @@ def test_the_shipped_model_matches_its_torch_network(batch):
 
 def test_the_stored_refiner_gives_the_whole_networks_strip(batch):
     file = ModelFile()
+    upwards = np.array([128, 128, 0, -1], np.float32)  # as no needle is, so the strips differ
     for image in batch.images[batch.present > 0][:2, 0].numpy():
         frame = {
             "image": image,
@@ -126,12 +127,31 @@ def test_the_stored_refiner_gives_the_whole_networks_strip(batch):
             "hints": model.hints(False, None, True),
         }
         lines, strips, context = file.network.run(
-            ["lines", "strips", "context"], **frame, known=np.zeros(4, np.float32)
+            ["lines", "strips", "context"], **frame, known=upwards
         )
         assert np.abs(strips[0] - strips[1]).max() > 1
         for line, strip in zip(lines, strips, strict=True):
             (alone,) = file.refiner.run(["strips"], **frame, context=context, lines=line[None])
             assert alone[0] == pytest.approx(strip, abs=0.01)
+
+
+@pytest.mark.parametrize("start", [None, SHIPPED_MODEL])
+def test_a_saved_model_has_the_new_weights_in_both_its_graphs(start, batch, tmp_path):
+    recipe = OwnRecipe(start, 1)
+    recipe.network.refiner.head.bias.data += 1
+    recipe.save(tmp_path / "new.onnx")
+    image, hints = batch.images[0], model.hints(False, None, False)
+    with torch.no_grad():
+        network = recipe.network.eval()
+        meant = network(image[None], image[None], torch.tensor(hints)[None], torch.zeros(1, 4))
+    file = ModelFile(tmp_path / "new.onnx")
+    frame = {"image": image[0].numpy(), "reference": image.numpy(), "hints": hints}
+    lines, strips, context = file.network.run(
+        ["lines", "strips", "context"], **frame, known=np.zeros(4, np.float32)
+    )
+    (alone,) = file.refiner.run(["strips"], **frame, context=context, lines=lines[:1])
+    assert strips[0] == pytest.approx(meant.strips[0, 0].numpy(), abs=0.05)
+    assert alone[0] == pytest.approx(strips[0], abs=0.01)
 
 
 def test_the_shipped_models_frozen_layers_are_the_published_ones():

@@ -39,15 +39,14 @@ def save(
     trained: nn.Module, path: Path, kind: str, graph: Graph, refiner: Graph | None = None
 ) -> None:
     """Write a model file of one of `core.model`'s kinds. `trained` may be on any device."""
-    weights = trained.state_dict()
-    metadata = {model.FORMAT_KEY: model.FORMAT, model.KIND_KEY: kind}
-    if refiner:
-        packed = _traced(refiner, weights).SerializeToString()
-        metadata[model.REFINER_KEY] = base64.b64encode(packed).decode()
-    proto = _traced(graph, weights)
-    onnx.helper.set_model_props(proto, metadata)
-    with staged_file(path) as temporary:
-        temporary.write_bytes(proto.SerializeToString())
+    _write(trained, path, kind, _traced(graph), _traced(refiner) if refiner else None)
+
+
+def save_like(trained: Network, path: Path, start: onnx.ModelProto) -> None:
+    """Write our network in the graphs of the model that it started from. Tracing is far slower."""
+    metadata = {entry.key: entry.value for entry in start.metadata_props}
+    refiner = onnx.load_from_string(base64.b64decode(metadata[model.REFINER_KEY]))
+    _write(trained, path, model.OURS, start, refiner)
 
 
 def load(path: Path) -> Network:
@@ -66,7 +65,32 @@ def load(path: Path) -> Network:
     return network
 
 
-def _traced(graph: Graph, weights: dict[str, Tensor]) -> onnx.ModelProto:
+def _write(
+    trained: nn.Module,
+    path: Path,
+    kind: str,
+    whole: onnx.ModelProto,
+    refiner: onnx.ModelProto | None,
+) -> None:
+    metadata = {model.FORMAT_KEY: model.FORMAT, model.KIND_KEY: kind}
+    if refiner:
+        _set_weights(refiner, trained)
+        metadata[model.REFINER_KEY] = base64.b64encode(refiner.SerializeToString()).decode()
+    _set_weights(whole, trained)
+    onnx.helper.set_model_props(whole, metadata)
+    with staged_file(path) as temporary:
+        temporary.write_bytes(whole.SerializeToString())
+
+
+def _set_weights(proto: onnx.ModelProto, trained: nn.Module) -> None:
+    weights = trained.state_dict()
+    for weight in proto.graph.initializer:
+        if weight.name in weights:
+            values = weights[weight.name].cpu().contiguous().numpy()
+            weight.CopyFrom(numpy_helper.from_array(values, weight.name))
+
+
+def _traced(graph: Graph) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -86,8 +110,4 @@ def _traced(graph: Graph, weights: dict[str, Tensor]) -> onnx.ModelProto:
     body = proto.graph
     for part in (body, *body.node, *body.value_info, *body.input, *body.output, *body.initializer):
         del part.metadata_props[:]  # stack traces, with this machine's paths
-    for weight in body.initializer:
-        if weight.name in weights:
-            values = weights[weight.name].cpu().contiguous().numpy()
-            weight.CopyFrom(numpy_helper.from_array(values, weight.name))
     return proto

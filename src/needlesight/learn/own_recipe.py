@@ -3,6 +3,7 @@
 from copy import deepcopy
 from pathlib import Path
 
+import onnx
 import torch
 from torch import Tensor, nn
 
@@ -49,6 +50,7 @@ class OwnRecipe(Recipe):
     ) -> None:
         super().__init__()
         self.rate = rate
+        self._start = onnx.load(start) if start else None
         if start:
             self.network = export.load(start)
         else:
@@ -97,6 +99,9 @@ class OwnRecipe(Recipe):
     def save(self, path: Path) -> None:
         """Write both stages, and the second alone."""
         self._pull_back(_LAST_PULL)
+        if self._start:
+            export.save_like(self.network, path, self._start)
+            return
         frame = {
             "image": export.blank_image(),
             "reference": export.blank_image(),

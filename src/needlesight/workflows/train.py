@@ -18,6 +18,7 @@ from needlesight.core.staging import Say, staged_file
 from needlesight.io.labels.clip import Clip
 from needlesight.io.labels.finding import find_clips
 from needlesight.io.run_record import digest, file_states, made_with
+from needlesight.learn import export
 from needlesight.learn.checkpoint import History, read_history
 from needlesight.learn.data import TrainingData
 from needlesight.learn.own_recipe import OwnRecipe
@@ -99,6 +100,8 @@ def train_model(out: Path, settings: TrainSettings, budget: Budget, say: Say) ->
     _check_outputs(out, checkpoint, page)
     start = ModelFile(settings.model, 1)
     detector_for(start)  # refuses what is no model of ours
+    if not settings.fresh:
+        export.load(start.path)  # refuses, before any data is read, what cannot be trained further
     training, held_out = _clips(settings, budget.seed)
     held_out_files = [file for clip in held_out for file in clip.open().files]
     inputs = _inputs(settings, training, held_out_files)
