@@ -203,8 +203,8 @@ class Observer:
         """Points at these distances from the entry, going straight on past the tip."""
         return self.shaft.at(distances_mm, self.tip, self.heading)
 
-    def estimate(self, seen: bool = False) -> Estimate:
-        """In the tissue's frame. `seen` says that the tip has just been measured."""
+    def estimate(self, seen: TipMeasurement | None = None) -> Estimate:
+        """In the tissue's frame. `seen` is the tip that has just been taken in, if any."""
         time_s = self.time_s or 0.0
         if not self.placed:
             return Estimate.unplaced(time_s)
@@ -214,18 +214,28 @@ class Observer:
         mean, rotation, covariance = self.belief
         curvature = self.shaft.curvature() if self.by_hand else abs(float(mean[k.CURVATURE]))
         tilt_to_heading = rotation[:, 1::-1] * (-1, 1)  # for a small turn about x, and about y
+        tip_mm, tip_covariance = self._with_jitter(seen)
         return Estimate(
             time_s=time_s,
             state=state,
-            tip_mm=self.tip.copy(),
+            tip_mm=tip_mm,
             direction=self.heading.copy(),
-            covariance=self.tip_covariance + _JITTER,
+            covariance=tip_covariance,
             curvature_per_mm=curvature,
             twist_deg=math.degrees(mean[k.TWIST]),
             shortfall_mm=float(mean[k.SHORTFALL]),
             direction_covariance=tilt_to_heading @ covariance[k.TILT, k.TILT] @ tilt_to_heading.T,
             bevel_direction=self._bevel_direction() if self.knows_bend else None,
         )
+
+    def _with_jitter(self, seen: TipMeasurement | None) -> tuple[np.ndarray, np.ndarray]:
+        """The tip and its covariance. Its jitter about the path shows only in its own image."""
+        if seen is None:
+            return self.tip.copy(), self.tip_covariance + _JITTER
+        gain = _JITTER @ np.linalg.inv(seen.covariance + _JITTER)
+        kept = np.eye(3) - gain
+        covariance = kept @ self.tip_covariance @ kept.T + kept @ _JITTER
+        return self.tip + gain @ (seen.tip_mm - self.tip), (covariance + covariance.T) / 2
 
     def _bevel_direction(self) -> np.ndarray:
         roll = self.roll_rad - self.belief.mean[k.TWIST]

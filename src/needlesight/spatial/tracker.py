@@ -285,7 +285,7 @@ class Tracker:
         return math.hypot(self._setup.entry_sd_mm, swing_mm / 2)
 
     def _estimate_of(self, observer: Observer, seen_tip: TipMeasurement | None) -> Estimate:
-        estimate = observer.estimate(seen=seen_tip is not None)
+        estimate = observer.estimate(seen_tip)
         if self._volumes.motion.moves:
             estimate = self._displaced(estimate, seen_tip)
         unmodelled = self._unmodelled_covariance(observer, estimate)
