@@ -32,6 +32,10 @@ _ADVERSARIAL_WEIGHT = 0.2
 _SHAFT_WIDTH_PX = 4.0
 _TIP_SIGMA_PX = 3.0
 
+# The published losses are sums, over pixels or over the discriminator's 32 × 32 patches. Ours are
+# means, so this restores their balance. Without it the adversary outweighs the labels.
+_PATCHES_A_PIXEL = 32**2 / model.SIZE**2
+
 # Where the paper is silent.
 _TIP_CLASS_FROM = 0.1  # of the Gaussian's peak
 _TIMED_STEPS = 16  # in a phase, on a clock: few, so that every phase gets its share of any time
@@ -146,7 +150,8 @@ class PaperRecipe(Recipe):
         loss = _SHAFT_WEIGHT * shaft_loss(log_odds[:, 0], true_shaft)
         loss = loss + _TIP_WEIGHT * tip_loss(found[:, 1], true_tip)
         if self.settings.adversary:
-            loss = loss + _ADVERSARIAL_WEIGHT * self._adversarial_loss(batch, found, as_true=True)
+            adversarial_loss = self._adversarial_loss(batch, found, as_true=True)
+            loss = loss + _ADVERSARIAL_WEIGHT * _PATCHES_A_PIXEL * adversarial_loss
         return loss
 
     def _presence_loss(self, batch: Batch) -> Tensor:
