@@ -91,38 +91,59 @@ def best_shift(
     voxels: np.ndarray, indices: np.ndarray, values: np.ndarray, reach: np.ndarray
 ) -> np.ndarray:
     """The whole shift of `indices`, up to `reach` either way, that best matches `values`."""
-    sums, squares, products = np.zeros((3, *(2 * reach[::-1] + 1)), np.float32)
     level = np.float32(values.mean())
     centred = (values - level).astype(np.float32)
-    _add_moments(voxels, indices - reach, centred, level, sums, squares, products)
+    first = indices.min(0)
+    window = _window(voxels, first - reach, indices.max(0) + reach + 1, level)
+    shifts_i, shifts_j, shifts_k = (2 * reach + 1).tolist()
+    moments = _moments(window, indices - first, centred, shifts_i, shifts_j, shifts_k)
+    sums, squares, products = moments.reshape(3, shifts_k, shifts_j, -1)[..., :shifts_i]
     variances = squares - sums**2 / len(values)
     correlations = products / np.sqrt(np.maximum(variances, 1e-12))
     return np.unravel_index(correlations.argmax(), correlations.shape)[::-1] - reach
 
 
+def _window(
+    voxels: np.ndarray, start: np.ndarray, stop: np.ndarray, level: np.float32
+) -> np.ndarray:
+    """The voxels from one index to another, less `level`. It is 0 outside the volume."""
+    start, stop = start[::-1], stop[::-1]
+    window = np.zeros(stop - start, np.float32)
+    low, high = np.clip([start, stop], 0, voxels.shape)
+    inside = window[tuple(map(slice, low - start, high - start))]
+    np.subtract(voxels[tuple(map(slice, low, high))], level, out=inside)
+    return window
+
+
 @numba.njit(cache=True, fastmath=True)
-def _add_moments(
-    voxels: np.ndarray,
+def _moments(
+    window: np.ndarray,
     corners: np.ndarray,
     values: np.ndarray,
-    level: np.float32,
-    sums: np.ndarray,
-    squares: np.ndarray,
-    products: np.ndarray,
-) -> None:
-    """For each shift from the `corners`, of the voxels less `level`. Those outside add nothing."""
-    size_k, size_j, size_i = voxels.shape
-    for n in range(len(values)):
-        i, j, k = corners[n, 0], corners[n, 1], corners[n, 2]
-        for c in range(max(-k, 0), min(sums.shape[0], size_k - k)):
-            for b in range(max(-j, 0), min(sums.shape[1], size_j - j)):
-                for a in range(max(-i, 0), min(sums.shape[2], size_i - i)):
-                    # Unsigned, an index needs no check for counting from the end.
-                    shift = np.uint32(c), np.uint32(b), np.uint32(a)
-                    found = voxels[np.uint32(k + c), np.uint32(j + b), np.uint32(i + a)] - level
-                    sums[shift] += found
-                    squares[shift] += found * found
-                    products[shift] += found * values[n]
+    shifts_i: int,
+    shifts_j: int,
+    shifts_k: int,
+) -> np.ndarray:
+    """The window's sums, squares and products with `values`, for each shift from the `corners`.
+
+    Each plane of shifts has the window's own width, so that it is one long run of memory. That is
+    several times as fast as short rows, though the ends of its rows mean nothing.
+    """
+    width = window.shape[2]
+    planes = window.reshape(len(window), -1)
+    run = (shifts_j - 1) * width + shifts_i
+    moments = np.zeros((3, shifts_k, shifts_j * width), np.float32)
+    for shift_k in range(shifts_k):
+        sums, squares, products = moments[0, shift_k], moments[1, shift_k], moments[2, shift_k]
+        for n in range(len(values)):
+            start = corners[n, 1] * width + corners[n, 0]
+            found = planes[corners[n, 2] + shift_k, start : start + run]
+            value = values[n]
+            for m in range(run):
+                sums[m] += found[m]
+                squares[m] += found[m] * found[m]
+                products[m] += found[m] * value
+    return moments
 
 
 @numba.njit(cache=True, fastmath=True)

@@ -1,0 +1,31 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from needlesight.spatial.matching import best_shift
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_best_shift_is_the_one_that_trying_each_finds(seed):
+    rng = np.random.default_rng(seed)
+    voxels = rng.random(rng.integers(6, 12, 3), np.float32)
+    indices = rng.integers(-2, 12, (60, 3))  # some lie outside
+    values = rng.random(60)
+    reach = rng.integers(0, 4, 3)
+    margin = 12
+    padded = np.pad(voxels, margin, constant_values=values.mean())
+
+    def correlation(shift):
+        i, j, k = (indices + shift + margin).T
+        return np.corrcoef(padded[k, j, i], values)[0, 1]
+
+    shifts = itertools.product(*(range(-most, most + 1) for most in reach))
+    assert tuple(best_shift(voxels, indices, values, reach)) == max(shifts, key=correlation)
+
+
+def test_samples_that_are_all_outside_still_give_a_shift_within_reach():
+    voxels = np.ones((4, 4, 4), np.float32)
+    for corner in (-30, 30):
+        indices = corner + np.arange(12).reshape(4, 3)
+        assert np.abs(best_shift(voxels, indices, np.arange(4.0), np.full(3, 2))).max() <= 2
