@@ -93,8 +93,8 @@ class PlanarReport:
         counts = self.counts
         facts: list[tuple[str, object]] = [
             ("Frames", counts.total()),
-            ("Needle seen", counts["seen"] + counts["unsure"]),
-            ("Of those, unsure", counts["unsure"]),
+            ("Needle seen", counts["seen"]),
+            ("Unsure", counts["unsure"]),
             ("Predicted", counts["predicted"]),
             ("No needle found", counts["none"] - self._invalid),
         ]

@@ -110,8 +110,8 @@ def _window(
     start, stop = start[::-1], stop[::-1]
     window = np.zeros(stop - start, np.float32)
     low, high = np.clip([start, stop], 0, voxels.shape)
-    inside = window[tuple(map(slice, low - start, high - start))]
-    np.subtract(voxels[tuple(map(slice, low, high))], level, out=inside)
+    inside = window[tuple(map(slice, low - start, high - start, strict=True))]
+    np.subtract(voxels[tuple(map(slice, low, high, strict=True))], level, out=inside)
     return window
 
 

@@ -6,6 +6,7 @@ from needlesight.core.defaults import DEFAULT_TRAINING_MINUTES, UNTIMED_RATE_HZ
 from needlesight.core.needle import INWARD
 from needlesight.core.result import RADIUS_95, Result
 from needlesight.planar.fusion import enhance
+from needlesight.report.planar_plots import kind_of
 from needlesight.web.routes import data_url
 from needlesight.workflows.review_adaptation import can_adapt
 from needlesight.workflows.review_frames import pixel_aspect
@@ -92,7 +93,7 @@ def frame_reply(recording: OpenRecording, index: int, brighten: bool) -> Reply:
 def _kind(result: Result) -> str:
     if result.state == "none":
         return "shaft" if result.shaft_seen else "none"
-    return "unsure" if result.state == "seen" and result.doubtful else result.state
+    return kind_of(result)
 
 
 def _depth(result: Result) -> float | None:
