@@ -12,8 +12,8 @@ from needlesight.planar.preprocessing import shrink
 
 SHIPPED_EDGE_MODEL = Path(__file__).with_name("probe_edge.onnx")
 # Log odds against each of `model.EDGES`. Most images have the probe on top, and few at a side.
-# With less, upright tissue that has no skin line, such as a phantom's, is sometimes turned.
-_PRIOR = np.array([0.0, 4.0, 2.5, 4.0])
+# The bottom's makes the fewest errors on simulated and held-out frames, if one in seven is there.
+_PRIOR = np.array([0.0, 4.0, 2.0, 4.0])
 _DECISIVE_LOG_ODDS = 6.0
 
 
