@@ -89,12 +89,11 @@ def test_shaft_and_background_weigh_the_same():
 def test_decoding_recovers_the_needle_of_its_targets(x, y, tail_x, tail_y):
     truth = complex(x - tail_x, y - tail_y)
     assume(abs(truth) > 60)
-    found = decode_maps(
-        *targets(torch.tensor([[x, y, tail_x, tail_y]]), torch.ones(1))[0].numpy(), 1.0
-    )
-    assert found.needle.tip == pytest.approx(
-        (x, y), abs=0.4
-    ) and found.probability == pytest.approx(0.731, abs=0.001)
+    shaft_map, tip_map = targets(torch.tensor([[x, y, tail_x, tail_y]]), torch.ones(1))[0].numpy()
+    shaft_map[:4] = 1  # fascia, clear of the needle
+    found = decode_maps(shaft_map, tip_map, presence_log_odds=0.0)
+    assert found.needle.tip == pytest.approx((x, y), abs=0.4)
+    assert found.probability == pytest.approx(ns.TrackerSettings().still_probability)
     assert complex(*found.needle.direction) == pytest.approx(truth / abs(truth), abs=0.02)
 
 

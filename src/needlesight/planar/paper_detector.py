@@ -1,18 +1,20 @@
 """The network and the decoding of Gao et al., for models of the paper's recipe."""
 
-import math
-
 import cv2
 import numpy as np
 
 from needlesight.core import model
 from needlesight.core.needle import Needle
 from needlesight.planar.detector import Detection, View
+from needlesight.planar.evidence import log_odds, probability_of
 from needlesight.planar.model_file import ModelFile
 from needlesight.planar.preprocessing import normal_input, steered_input
+from needlesight.planar.tracker_settings import TrackerSettings
 
 _LEAST_VARIANCE_PX = 0.1  # in square pixels, for a tip map with only one bright pixel
 _SUMMIT = 0.8  # of the tip map's peak
+# The paper claims a needle from a probability of 0.5. These log odds move that to where we do.
+_TO_OUR_THRESHOLD = log_odds(TrackerSettings.still_probability)
 
 
 class PaperDetector:
@@ -39,7 +41,7 @@ def decode_maps(shaft_map: np.ndarray, tip_map: np.ndarray, presence_log_odds: f
     tip, _ = _moments(_summit(tip_map))
     # What is under half the peak would only pull towards the image's middle.
     _, tip_covariance = _moments(tip_map * (tip_map >= 0.5))
-    middle, shaft_covariance = _moments(shaft_map * (shaft_map >= 0.5))
+    middle, shaft_covariance = _moments(_blob_at(tip, shaft_map * (shaft_map >= 0.5)))
     direction = np.linalg.eigh(shaft_covariance).eigenvectors[:, -1]  # least squares, at any angle
     if direction @ (tip - middle) < 0:
         direction = -direction
@@ -48,7 +50,7 @@ def decode_maps(shaft_map: np.ndarray, tip_map: np.ndarray, presence_log_odds: f
     return Detection(
         shaft=(needle.tail, needle.tip),
         tip_covariance=tip_covariance + _LEAST_VARIANCE_PX * np.eye(2),
-        probability=0.5 + 0.5 * math.tanh(presence_log_odds / 2),  # a sigmoid that cannot overflow
+        probability=probability_of(presence_log_odds + _TO_OUR_THRESHOLD),
         tip_in_view=model.in_view(needle.tip),
     )
 
@@ -64,6 +66,14 @@ def _summit(tip_map: np.ndarray) -> np.ndarray:
     above = np.maximum(tip_map - _SUMMIT, 0)
     _, blobs = cv2.connectedComponents((above > 0).astype(np.uint8))
     return above * (blobs == blobs.flat[tip_map.argmax()])
+
+
+def _blob_at(tip: np.ndarray, shaft_map: np.ndarray) -> np.ndarray:
+    """The connected part that is nearest the tip. The loss lets fascia into the map too."""
+    _, blobs = cv2.connectedComponents((shaft_map > 0).astype(np.uint8))
+    rows, columns = blobs.nonzero()
+    nearest = np.hypot(columns - tip[0], rows - tip[1]).argmin()
+    return shaft_map * (blobs == blobs[rows[nearest], columns[nearest]])
 
 
 def _moments(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
