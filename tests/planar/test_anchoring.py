@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 import needlesight as ns
-from needlesight.planar.following import FOLLOW_S
+from needlesight.planar.following import FOLLOW_S, AnchorFollower
 
 SIZE, RATE = 256, 10
 TISSUE = cv2.GaussianBlur(
@@ -75,6 +75,14 @@ def test_a_line_drawn_on_nothing_is_not_followed():
         [frame(n, None) for n in range(7)], {3: ns.Needle((200.0, 140.0), (0.0, 50.0))}
     )
     assert [result.present for result in results] == [n == 3 for n in range(7)]
+
+
+def test_a_needle_that_is_pulled_out_is_not_followed_onto_a_stub_of_tissue():
+    stub = ns.Needle(truth(20).behind_tip(105), truth(20).tail)
+    frames = [frame(n, truth(20) if n < 3 else stub) for n in range(5)]
+    anchor, *later = locator(ConstantDetector()).observe(frames)
+    follower = AnchorFollower(anchor, truth(20), ns.TrackerSettings())
+    assert [follower.step(each) is not None for each in later] == [True, True, False, False]
 
 
 def test_an_empty_frame_ends_a_line_where_it_turns_to_tissue():

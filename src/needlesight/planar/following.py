@@ -13,6 +13,7 @@ FOLLOW_S = 5.0  # each way from an anchor: a few pushes, after which the drawn f
 _SAME_PLACE = 0.03  # of the image: about how well a tip is drawn, and how thick a shaft's echo is
 _LIKELY = 0.5  # a detection's probability, from which the detector is taken to see that needle
 _FADED = 0.5  # of the drawn line's contrast: with less, the needle has gone
+_KEPT_LENGTH = 0.5  # of a line, at once: what is left when more than this goes is mostly tissue
 
 
 class FollowedNeedle(NamedTuple):
@@ -65,7 +66,7 @@ class AnchorFollower:
         sway = self._settings.jitter + self._settings.sway_speed * elapsed_s
         sway_px = sway * observation.evidence.size_px
         line = self._line.step(observation.thumbnail, last.needle, sway_px)
-        if line is None:
+        if line is None or line.needle.length < _KEPT_LENGTH * last.needle.length:
             return None
         brightness = line.contrast / max(self._drawn_contrast, self._line.contrast)
         if brightness <= _FADED:
