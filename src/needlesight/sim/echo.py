@@ -187,8 +187,8 @@ def _with_extremes(rng: Rng, echo: Echo, convex: bool) -> Echo:
     """Some needles taper, have a dim point, saturate, cast a full shadow or ring on and on."""
     if chance(rng, 0.25):
         echo = replace(echo, taper=between(rng, 0.2, 0.8))
-    if chance(rng, 0.2):
-        echo = replace(echo.without_tip_artefacts(), dim_point_rows=between(rng, 5, 28))
+    if chance(rng, 0.15):
+        echo = replace(echo.without_tip_artefacts(), dim_point_rows=between(rng, 5, 20))
     if chance(rng, 0.18):
         echo = replace(
             echo,

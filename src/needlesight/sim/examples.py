@@ -16,14 +16,13 @@ from needlesight.sim.placement import at_bright_wall, random_needle, random_path
 from needlesight.sim.probe import BeamGrid, Probe, random_probe
 from needlesight.sim.scene import VISIBLE as VISIBLE
 from needlesight.sim.scene import Scene, random_scene
-from needlesight.sim.tissue import Tissue, air
+from needlesight.sim.tissue import Tissue
 
 Scenes = Literal["mixed", "pairs", "normal frames of pairs"]
 _PAIR_SHARE = 0.25  # of mixed scenes
 _CONVEX_SHARE = 0.55  # of unsteered scenes
 _NEEDLE_SHARE = 0.76
 _AT_WALL_SHARE = 0.2  # of unsteered needles, that stop at bright tissue
-_IN_AIR_SHARE = 0.03  # of unsteered scenes with no needle
 _TRIES = 20  # to draw a visible needle into one recorded frame
 _FAN_FILL = 0.8  # a recorded frame that fills less of its rectangle is taken for a fan
 # A recorded frame is drawn into as if it were this grid's, one pixel a beam and a sample.
@@ -93,8 +92,6 @@ def _scanned(
         return steered_pair(scene, framing, grid.steer_deg, read_steered)
     if needle:
         return needle_frame(rng, scene, framing)
-    if chance(rng, _IN_AIR_SHARE):
-        scene = replace(scene, tissue=air(rng, grid.shape), clutter="none", target_mm=None)
     return empty_frame(rng, scene, framing)
 
 

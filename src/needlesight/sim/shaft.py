@@ -167,9 +167,7 @@ class _Shaft:
     def _draw_dim_point(self, peak: float, level: float) -> np.ndarray:
         """Returns a gain for the rest of the shaft: 0 on the point, and 1 behind it."""
         point_rows = min(self.echo.dim_point_rows, 0.3 * self.rows_back[self.in_view].max())
-        # A stylet meets its cannula at a step, and a shaft that leaves the focus dims slowly.
-        ramp_rows = log_between(self.rng, 2, max(1.5 * point_rows, 3))
-        behind_point = np.clip((self.rows_back - point_rows) / ramp_rows + 0.5, 0, 1)
+        behind_point = np.clip((self.rows_back - point_rows) / 3, 0, 1)
         contrast = min(peak, 0.7) * between(self.rng, 0.25, 0.6)
         contrast = max(contrast, min(_FAINTEST_CONTRAST, peak))
         self.canvas.line(self.trace, (1 - behind_point) * self.canvas.strength_for(contrast, level))

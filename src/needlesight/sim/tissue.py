@@ -8,7 +8,7 @@ import numpy as np
 from needlesight.sim.backgrounds import Backgrounds, Crop
 from needlesight.sim.gel import random_gel
 from needlesight.sim.imaging import Imaging
-from needlesight.sim.noise import Rng, between, chance, clouds, log_between, sometimes
+from needlesight.sim.noise import Rng, between, chance, clouds, sometimes
 from needlesight.sim.probe import BeamGrid, Probe
 
 
@@ -57,17 +57,6 @@ def soft_tissue(rng: Rng, shape: tuple[int, int]) -> Tissue:
     variation = layer_depth * layers + streak_depth * streaks
     brightness = level * np.maximum(1 + variation, 0.05) * _attenuation(rng, shape[0], most=0.5)
     return Tissue(brightness, speckle_depth=between(rng, 0.15, 0.6))
-
-
-def air(rng: Rng, shape: tuple[int, int]) -> Tissue:
-    """What a probe shows off the skin: repeats of its own face, which fade with depth."""
-    depth = np.linspace(0, 1, shape[0], dtype=np.float32)[:, None]
-    phase = depth / log_between(rng, 0.015, 0.25) + between(rng, -0.2, 0.2)
-    bands = np.abs(np.cos(np.pi * phase)) ** between(rng, 1, 8)
-    fade = np.exp(-depth / log_between(rng, 0.06, 1.0))
-    gel = between(rng, 0, 0.5) * clouds(rng, shape, across=between(rng, 1, 6), down=4)
-    brightness = between(rng, 0.4, 1.1) * bands * fade * np.maximum(1 + gel, 0)
-    return Tissue(brightness, speckle_depth=sometimes(rng, 0.3, 0.02, 0.15))
 
 
 def _recorded_tissue(rng: Rng, shape: tuple[int, int], backgrounds: Backgrounds) -> Tissue:
