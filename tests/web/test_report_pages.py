@@ -45,7 +45,7 @@ def planar(page, tmp_path, pairs):
 def test_a_brief_doubt_in_a_long_recording_is_listed_and_plotted(page, tmp_path):
     body = planar(page, tmp_path, [(FRAME, UNSURE if n == 4001 else NONE) for n in range(4100)])
     expect(page.get_by_role("row").nth(1)).to_have_text("4001400.10unsure")
-    expect(body).to_contain_text("Needle seen1")
+    expect(body).to_contain_text("Needle seen0Unsure1")
     expect(body).to_contain_text("The tip's path")
     expect(page.get_by_role("link")).to_have_attribute("href", "../index.html")
 
