@@ -60,6 +60,7 @@ def main():
     parser.add_argument("--model", type=Path)
     given = parser.parse_args()
     backgrounds, pairs = load_backgrounds(given.backgrounds, "held-out"), []
+    backgrounds.keep_upright()  # the locator is not told the probe's edge, and reads the tissue
     print("seed", *SHOWN, "(each found/true)")
     for seed in range(given.first_seed, given.first_seed + given.runs):
         true, found = run(seed, backgrounds, given.model)

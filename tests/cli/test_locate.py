@@ -1,5 +1,6 @@
 import math
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -148,3 +149,15 @@ def test_the_demo_shows_a_needle_that_only_steering_finds(command, rows):
     assert float(found[-1]["next_steer_deg"]) == pytest.approx(40, abs=5)
     assert len(list(open_recording("out/side-by-side.mp4"))) == len(found)
     assert rows("out/3d/tip.csv")[-1]["state"] == "seen"
+
+
+def test_simulated_clips_keep_their_backgrounds_upright(command):
+    Path("tissue").mkdir()
+    layers = np.tile(np.repeat(np.uint8([40, 160]), 8), 16)
+    np.save("tissue/layers.npy", np.tile(layers[:, None], (2, 1, 256)))
+    for seed in range(12):
+        options = "--frames", 1, "--seed", seed, "--backgrounds", "tissue"
+        assert command("simulate", "--out", f"clip{seed}", *options).returncode == 0
+        (frame,) = open_recording(f"clip{seed}/frames")
+        down, across = np.gradient(frame.pixels[::4, ::4].astype(float))
+        assert np.abs(down).mean() > np.abs(across).mean()

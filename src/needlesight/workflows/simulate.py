@@ -13,6 +13,7 @@ from needlesight.io.setup import write_setup
 from needlesight.io.table import table_writer, write_table
 from needlesight.io.track_csv import COMMAND_COLUMNS, ROBOT_COLUMNS, TIPS_COLUMNS
 from needlesight.io.volumes import LISTING_COLUMNS
+from needlesight.sim.backgrounds import Backgrounds
 from needlesight.sim.procedure import ProcedureScanner, random_procedure
 from needlesight.sim.scanner import CONVEX, LINEAR, Insertion, SimulatedScanner
 from needlesight.sim.steerable import SteerableInsertion
@@ -35,7 +36,7 @@ def simulate_clip(
 ) -> None:
     """Write a folder of labelled frames, or with a steer, of normal and steered pairs."""
     require_empty(out)
-    tissue = load_backgrounds(backgrounds)
+    tissue = _upright_tissue(backgrounds)
     scanner = SimulatedScanner(
         insertion, CONVEX if convex else LINEAR, seed=seed, backgrounds=tissue
     )
@@ -71,7 +72,7 @@ def simulate_procedure(out: Path, backgrounds: Path | None, seed: int) -> int:
 
     require_empty(out)
     procedure = random_procedure(seed)
-    scanner = ProcedureScanner(procedure, seed=seed, backgrounds=load_backgrounds(backgrounds))
+    scanner = ProcedureScanner(procedure, seed=seed, backgrounds=_upright_tissue(backgrounds))
     with staged_folder(out) as scratch, progress_bar() as bar:
         with (
             VideoWriter(scratch / "clip.mp4") as movie,
@@ -128,3 +129,10 @@ def simulate_volumes(out: Path, insertion: SteerableInsertion) -> None:
             stiffness_kpa="stiffness.nrrd",
             curvature_per_kpa=setup.curvature_per_kpa,
         )
+
+
+def _upright_tissue(folder: Path | None) -> Backgrounds:
+    """Training turns some tissue on its side, where `locate` would take the probe to be too."""
+    backgrounds = load_backgrounds(folder)
+    backgrounds.keep_upright()
+    return backgrounds
