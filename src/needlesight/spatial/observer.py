@@ -59,6 +59,26 @@ class TipMeasurement:
     has_depth: bool = True  # False for a point on the shaft, which places the tip only sideways
 
 
+def with_offset(
+    tip_mm: np.ndarray,
+    covariance: np.ndarray,
+    offset_covariance: np.ndarray,
+    seen: TipMeasurement | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A tip and its covariance in mm², allowing for a random offset that the state leaves out.
+
+    A tip that is `seen` shows part of the offset. Its covariance must include the offset's.
+    """
+    if seen:
+        gain = offset_covariance @ np.linalg.inv(seen.covariance)
+        kept = np.eye(3) - gain
+        tip_mm = tip_mm + gain @ (seen.tip_mm - tip_mm)
+        covariance = kept @ covariance @ kept.T
+        offset_covariance = kept @ offset_covariance
+    covariance = covariance + offset_covariance
+    return tip_mm, (covariance + covariance.T) / 2
+
+
 @dataclass(frozen=True, eq=False)
 class Observer:
     """All that is known of the needle at one time, in the tissue's frame."""
@@ -214,7 +234,10 @@ class Observer:
         mean, rotation, covariance = self.belief
         curvature = self.shaft.curvature() if self.by_hand else abs(float(mean[k.CURVATURE]))
         tilt_to_heading = rotation[:, 1::-1] * (-1, 1)  # for a small turn about x, and about y
-        tip_mm, tip_covariance = self._with_jitter(seen)
+        seen_with_jitter = seen and replace(seen, covariance=seen.covariance + _JITTER)
+        tip_mm, tip_covariance = with_offset(
+            self.tip.copy(), self.tip_covariance, _JITTER, seen_with_jitter
+        )
         return Estimate(
             time_s=time_s,
             state=state,
@@ -227,15 +250,6 @@ class Observer:
             direction_covariance=tilt_to_heading @ covariance[k.TILT, k.TILT] @ tilt_to_heading.T,
             bevel_direction=self._bevel_direction() if self.knows_bend else None,
         )
-
-    def _with_jitter(self, seen: TipMeasurement | None) -> tuple[np.ndarray, np.ndarray]:
-        """The tip and its covariance. Its jitter about the path shows only in its own image."""
-        if seen is None:
-            return self.tip.copy(), self.tip_covariance + _JITTER
-        gain = _JITTER @ np.linalg.inv(seen.covariance + _JITTER)
-        kept = np.eye(3) - gain
-        covariance = kept @ self.tip_covariance @ kept.T + kept @ _JITTER
-        return self.tip + gain @ (seen.tip_mm - self.tip), (covariance + covariance.T) / 2
 
     def _bevel_direction(self) -> np.ndarray:
         roll = self.roll_rad - self.belief.mean[k.TWIST]

@@ -14,7 +14,7 @@ from needlesight.core.volume import Slice, Volume
 from needlesight.spatial.alignment import Alignment, LogAligner
 from needlesight.spatial.in_plane import FrameLocator
 from needlesight.spatial.measurement import VolumeMeasurer
-from needlesight.spatial.observer import Observer, TipMeasurement
+from needlesight.spatial.observer import Observer, TipMeasurement, with_offset
 from needlesight.spatial.repeats import RepeatedTips, RepeatedVolumes
 from needlesight.spatial.robot_log import RobotSamples
 from needlesight.spatial.segmentation import Segmentation, Settings
@@ -295,15 +295,10 @@ class Tracker:
 
     def _displaced(self, estimate: Estimate, seen_tip: TipMeasurement | None) -> Estimate:
         """From the tissue's frame to the volumes'."""
-        tip_mm, covariance = estimate.tip_mm, estimate.covariance
         displacement_mm, motion_covariance = self._volumes.motion.at(estimate.time_s)
-        if seen_tip:  # the tip itself says more of the displacement
-            gain = motion_covariance @ np.linalg.inv(seen_tip.covariance)
-            kept = np.eye(3) - gain
-            tip_mm = tip_mm + gain @ (seen_tip.tip_mm - tip_mm)
-            covariance = kept @ covariance @ kept.T
-            motion_covariance = kept @ motion_covariance
-        covariance = covariance + (motion_covariance + motion_covariance.T) / 2
+        tip_mm, covariance = with_offset(
+            estimate.tip_mm, estimate.covariance, motion_covariance, seen_tip
+        )
         return replace(estimate, tip_mm=tip_mm + displacement_mm, covariance=covariance)
 
     def _unmodelled_covariance(self, observer: Observer, estimate: Estimate) -> np.ndarray | None:
