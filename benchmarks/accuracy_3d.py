@@ -21,7 +21,7 @@ from needlesight.core.insertion import CHI2_95
 from needlesight.io.track_csv import read_truth
 from needlesight.sim.steerable import SteerableInsertion
 from needlesight.spatial.line_search import find_line
-from needlesight.spatial.segmentation import segment
+from needlesight.spatial.segmentation import Segmentation
 from needlesight.workflows.track import Case
 
 AHEAD_MM = 20
@@ -163,7 +163,7 @@ def classifier(*labels):
         scores = []
         for method in ("profile", "paper"):
             settings = ns.Settings(method, TUBE_RADIUS_VOXELS * volume.spacing.min())
-            found = segment(volume.as_float32(), axis, settings)
+            found = Segmentation(volume.as_float32(), axis, settings)
             is_catheter = mask[found.tube.mask]
             is_classed = found.mixture.is_needle(found.tube.values)
             precision = is_catheter[is_classed].mean()

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -18,6 +18,22 @@ RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # and back
 def transform_points(affine: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
     """One point, or rows of them, under a 4 × 4 affine."""
     return points_mm @ affine[:3, :3].T + affine[:3, 3]
+
+
+class _Scales(NamedTuple):
+    inverse_axes: np.ndarray
+    spacing: np.ndarray
+    per_mm: np.ndarray
+
+
+@lru_cache(maxsize=8)  # a stream's volumes mostly have the same axes
+def _scales_of(entries: tuple[float, ...]) -> _Scales:
+    axes = np.reshape(entries, (3, 3))
+    inverse = np.linalg.inv(axes)
+    scales = _Scales(inverse, np.hypot.reduce(axes, 0), np.hypot.reduce(inverse, 1))
+    for shared in scales:
+        shared.flags.writeable = False
+    return scales
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,19 +76,23 @@ class Volume:
         return cls(voxels, np.asarray(origin_mm, float), turn * np.asarray(spacing_mm, float))
 
     @cached_property
+    def _scales(self) -> _Scales:
+        return _scales_of(tuple(self.axes.ravel().tolist()))
+
+    @property
     def inverse_axes(self) -> np.ndarray:
         """3 × 3, from millimetres to indices."""
-        return np.linalg.inv(self.axes)
+        return self._scales.inverse_axes
 
-    @cached_property
+    @property
     def spacing(self) -> np.ndarray:
         """A voxel's size in mm along i, j and k."""
-        return np.sqrt(np.square(self.axes).sum(0))
+        return self._scales.spacing
 
-    @cached_property
+    @property
     def per_mm(self) -> np.ndarray:
         """The most that each index changes over a millimetre."""
-        return np.sqrt(np.square(self.inverse_axes).sum(1))
+        return self._scales.per_mm
 
     @property
     def last_index(self) -> np.ndarray:

@@ -21,7 +21,7 @@ _COPY_AHEAD_MM = 20.0
 _COPY_MARGIN_MM = 7.0
 _KEPT_COPIES = 48  # 120 mm, a long needle's worth
 _FEWEST_SLICES = 5  # of a copy, to regress on
-_SAMPLE_EVERY = 13  # cells, for the tissue's deviation: a prime, so as not to follow the rows
+_SAMPLE_EVERY = 13  # cells, for the tissue's statistics: a prime, so as not to follow the rows
 _LEAST_SD_SHARE = 0.02  # of the box's brightest echo, since a black background has no deviation
 _LEAST_NOISE_SHARE = 0.1  # of the tissue's deviation, that is taken to remain however good the fit
 _NEEDLE_SDS = 2.5  # above the fit, past which a cell is left out of it
@@ -76,10 +76,12 @@ class BackgroundModel:
         """`copy` is in the first volume's frame, from when the tip was `depth_mm` deep."""
         self._copies.append(_Copy(depth_mm + _ECHO_ENDS_MM, copy))
 
-    def background(self, search: SearchBox, box: np.ndarray, level: float) -> Background:
-        """For the values `box`. The tissue's mean `level` stands in where nothing is remembered."""
+    def background(self, search: SearchBox, box: np.ndarray) -> Background:
+        """For the values `box`. Their mean stands in where nothing is remembered."""
+        sample = box.ravel()[::_SAMPLE_EVERY]
+        level = float(sample.sum()) / len(sample)
         least_sd = max(_LEAST_SD_SHARE * (float(box.max()) - level), 1e-6)
-        tissue_sd = max(robust_sd(box.ravel()[::_SAMPLE_EVERY] - level), least_sd)
+        tissue_sd = max(robust_sd(sample - level), least_sd)
         flat = Background(np.full_like(box, level), np.full(len(box), tissue_sd), tissue_sd)
         if self.is_empty:
             return flat

@@ -13,13 +13,7 @@ from needlesight.spatial.observer import Observer, TipMeasurement
 from needlesight.spatial.profile import profile_tip
 from needlesight.spatial.registration import Registration
 from needlesight.spatial.search_box import SearchBox
-from needlesight.spatial.segmentation import (
-    Segmentation,
-    Settings,
-    centroid_tip,
-    segment,
-    tube_path,
-)
+from needlesight.spatial.segmentation import Segmentation, Settings, centroid_tip, tube_path
 from needlesight.spatial.tissue_motion import TissueMotion
 
 _ELSEWHERE_MM = 3.0  # from an advancing needle, past which the measured tip is something else
@@ -74,16 +68,15 @@ class VolumeMeasurer:
         beam = after.setup.beam_at(focus_mm)
         self._registration.renew(volume, time_s, focus_mm, after.heading, beam)
         if self.segmentation and self.motion.moves:
-            box = self.segmentation.box.shifted(displacement_mm)
-            self.segmentation = replace(self.segmentation, box=box)
+            self.segmentation = self.segmentation.shifted(displacement_mm)
         return after, measured
 
     def _centroid_tip(self, volume: Volume, observer: Observer) -> TipMeasurement | None:
         path_mm = tube_path(observer, self._settings)
-        if box := volume.around(path_mm, self._settings.tube_radius_mm):
-            self.segmentation = segment(box, path_mm, self._settings)
-        if self.segmentation is None:
+        box = volume.around(path_mm, self._settings.tube_radius_mm)
+        if box is None:
             return None
+        self.segmentation = Segmentation(box, path_mm, self._settings)
         return centroid_tip(self.segmentation.needle_mm, observer, self._settings)
 
     def _follow_tissue(self, volume: Volume, time_s: float, focus_mm: np.ndarray) -> None:
@@ -120,10 +113,10 @@ class VolumeMeasurer:
         search = SearchBox(observer, volume, motion_covariance)
         margin_mm = max(self._settings.tube_radius_mm, search.margin_mm)
         box = volume.around(np.concatenate([path_mm, search.centres_mm]), margin_mm)
-        self.segmentation = segment(box, path_mm, self._settings) if box else None
-        if self.segmentation is None:
+        if box is None:
             return None
-        measured = profile_tip(self.segmentation, search, background)
+        self.segmentation = Segmentation(box, path_mm, self._settings)
+        measured = profile_tip(box, search, background)
         if measured is None:
             return None
         # With no tissue to take away, a bright streak passes for a needle. So it has to be where

@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numba
 import numpy as np
 
 from needlesight.core.insertion import Estimate, RobotSample, Setup, frame_along
@@ -69,14 +70,35 @@ def with_offset(
 
     A tip that is `seen` shows part of the offset. Its covariance must include the offset's.
     """
-    if seen:
-        gain = offset_covariance @ np.linalg.inv(seen.covariance)
-        kept = np.eye(3) - gain
-        tip_mm = tip_mm + gain @ (seen.tip_mm - tip_mm)
-        covariance = kept @ covariance @ kept.T
-        offset_covariance = kept @ offset_covariance
-    covariance = covariance + offset_covariance
-    return tip_mm, (covariance + covariance.T) / 2
+    if seen is None:
+        return tip_mm, covariance + offset_covariance
+    return _with_seen_offset(tip_mm, covariance, offset_covariance, seen.tip_mm, seen.covariance)
+
+
+@numba.njit(cache=True)
+def _with_seen_offset(
+    tip_mm: np.ndarray,
+    covariance: np.ndarray,
+    offset_covariance: np.ndarray,
+    seen_mm: np.ndarray,
+    seen_covariance: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    kept = np.zeros((3, 3))  # the identity less the gain
+    shifted_mm = tip_mm.copy()
+    for i in range(3):
+        gain = solve(seen_covariance, offset_covariance[i])
+        for j in range(3):
+            kept[i, j] = (i == j) - gain[j]
+            shifted_mm[i] += gain[j] * (seen_mm[j] - tip_mm[j])
+    total = np.zeros((3, 3))
+    for i in range(3):
+        for j in range(i + 1):
+            for m in range(3):
+                total[i, j] += kept[i, m] * offset_covariance[m, j]
+                for n in range(3):
+                    total[i, j] += kept[i, m] * covariance[m, n] * kept[j, n]
+            total[j, i] = total[i, j]
+    return shifted_mm, total
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,7 +258,7 @@ class Observer:
         tilt_to_heading = rotation[:, 1::-1] * (-1, 1)  # for a small turn about x, and about y
         seen_with_jitter = seen and replace(seen, covariance=seen.covariance + _JITTER)
         tip_mm, tip_covariance = with_offset(
-            self.tip.copy(), self.tip_covariance, _JITTER, seen_with_jitter
+            self.tip.copy(), self.tip_covariance.copy(), _JITTER, seen_with_jitter
         )
         return Estimate(
             time_s=time_s,

@@ -3,20 +3,21 @@
 import math
 from statistics import fmean
 
+import numba
 import numpy as np
 
+from needlesight.core.volume import Volume
 from needlesight.spatial import echo_fit as fit
 from needlesight.spatial import ridge
 from needlesight.spatial.background import Background, BackgroundModel
 from needlesight.spatial.linear_algebra import solve
 from needlesight.spatial.observer import TipMeasurement
 from needlesight.spatial.search_box import SHAFT_CELLS, TISSUE_CELLS, SearchBox
-from needlesight.spatial.segmentation import Segmentation
 
 # Following the shaft. Gains and costs are in deviations of the background's error.
 _SHAFT_SHARE = 0.25  # of the clearest cell's contrast, past which a cell counts for the shaft
 _MOST_GAIN = 2.5  # for one cell, which favours length over glare
-_PRIOR_WEIGHT = np.float32(0.7)
+_PRIOR_WEIGHT = 0.7
 _SWERVE_COST = 1.0
 _FEWEST_CELLS = 3
 _INDEPENDENT_CELLS = 10  # of shaft that count as one piece of evidence
@@ -46,13 +47,11 @@ _FEWEST_LIT = 14  # of the 27 voxels there, or it is the blank outside a fan
 _FLUID_SHARE = 0.2  # of the needle's brightness, under which the background is fluid
 
 
-def profile_tip(
-    segmentation: Segmentation, search: SearchBox, model: BackgroundModel
-) -> TipMeasurement | None:
-    """The end of the needle's echo in the search box, or None if it shows no clear one."""
+def profile_tip(volume: Volume, search: SearchBox, model: BackgroundModel) -> TipMeasurement | None:
+    """The end of the needle's echo in a float32 volume, or None if it shows no clear one."""
     observer = search.observer
-    box = search.resample(segmentation.box)
-    background = model.background(search, box, segmentation.background)
+    box = search.resample(volume)
+    background = model.background(search, box)
     run = _shaft(box, background, search)
     if run is None:
         return None
@@ -64,7 +63,10 @@ def profile_tip(
     if _echo_goes_on(box, background, fitted):
         return None
     tip_mm = search.to_mm(fitted[fit.N], fitted[fit.A], fitted[fit.B])
-    if not _is_imaged(segmentation, tip_mm + _IMAGED_CELLS * search.cell_mm * observer.heading):
+    ahead_mm = tip_mm + _IMAGED_CELLS * search.cell_mm * observer.heading
+    around_shaft = box[run[-SHAFT_CELLS:, 0]]
+    in_fluid = around_shaft.sum() < _FLUID_SHARE * fitted[fit.HEIGHT] * around_shaft.size
+    if not _is_imaged(volume, ahead_mm, in_fluid):
         return None
 
     unexplained = min(background.noise[run[-1, 0]] / background.tissue_sd, 1)
@@ -84,13 +86,8 @@ def profile_tip(
 
 def _shaft(box: np.ndarray, background: Background, search: SearchBox) -> np.ndarray | None:
     """The (n, a, b) of the likeliest shaft's cells up to its tip, if it is more than chance."""
-    noise = background.noise[:, None, None].astype(np.float32)
-    contrast = ridge.ridges(box - background.values)
-    significance = contrast / noise
-    clearest = contrast.ravel()[significance.argmax()]
-    threshold = np.maximum(_SHAFT_SHARE * clearest / noise, 1)
-    gain = np.minimum(np.maximum(significance - threshold, -_MOST_GAIN), _MOST_GAIN)
-    run = ridge.best_run(gain, _PRIOR_WEIGHT * search.end_cost(), _SWERVE_COST)
+    significance, gain = _gains(ridge.ridges(box - background.values), background.noise)
+    run = ridge.best_run(gain, search.end_cost(_PRIOR_WEIGHT), _SWERVE_COST)
     if len(run) < _FEWEST_CELLS or run[-1, 0] >= len(box) - TISSUE_CELLS:
         return None
     pieces = min(max(len(run) / _INDEPENDENT_CELLS, 1), _MOST_PIECES)
@@ -102,8 +99,32 @@ def _shaft(box: np.ndarray, background: Background, search: SearchBox) -> np.nda
     return run
 
 
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _gains(contrast: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's contrast in deviations of its slice's `noise`, and what it adds to a shaft."""
+    slices, side, _ = contrast.shape
+    significance = np.empty(contrast.shape, np.float32)
+    clearest = 0.0  # the contrast of the most significant cell
+    highest = 0.0
+    for n, a, b in np.ndindex(slices, side, side):
+        significance[n, a, b] = contrast[n, a, b] / noise[n]
+        if significance[n, a, b] > highest:
+            highest = significance[n, a, b]
+            clearest = contrast[n, a, b]
+    gain = np.empty(contrast.shape, np.float32)
+    for n, a, b in np.ndindex(slices, side, side):
+        threshold = max(_SHAFT_SHARE * clearest / noise[n], 1.0)
+        gain[n, a, b] = min(max(significance[n, a, b] - threshold, -_MOST_GAIN), _MOST_GAIN)
+    return significance, gain
+
+
+@numba.njit(cache=True)
 def _mean_near_tip(cells: np.ndarray, run: np.ndarray) -> float:
-    return fmean(cells[tuple(run[-SHAFT_CELLS:].T)].tolist())
+    count = min(len(run), SHAFT_CELLS)
+    total = 0.0
+    for row in range(len(run) - count, len(run)):
+        total += cells[run[row, 0], run[row, 1], run[row, 2]]
+    return total / count
 
 
 def _fit_end(
@@ -148,14 +169,13 @@ def _echo_goes_on(box: np.ndarray, background: Background, fitted: np.ndarray) -
     return bool(stands_out and value**2 - tissue**2 > (_GOES_ON_SHARE * fitted[fit.HEIGHT]) ** 2)
 
 
-def _is_imaged(segmentation: Segmentation, point_mm: np.ndarray) -> bool:
+def _is_imaged(volume: Volume, point_mm: np.ndarray, in_fluid: bool) -> bool:
     """A shaft that ends at the volume's face, or at the edge of a fan, has its tip out of sight."""
-    volume = segmentation.box
     index = [round(value) for value in volume.to_index(point_mm).tolist()[::-1]]
     if not all(0 <= value < size for value, size in zip(index, volume.voxels.shape, strict=True)):
         return False
     # In fluid all is black, and black ahead of the tip says nothing.
-    if segmentation.background < _FLUID_SHARE * segmentation.mixture.needle_mean:
+    if in_fluid:
         return True
     k, j, i = (max(value - 1, 0) for value in index)
     return bool(np.count_nonzero(volume.voxels[k : k + 3, j : j + 3, i : i + 3]) >= _FEWEST_LIT)

@@ -17,7 +17,7 @@ _FEWEST_SAMPLES = 100
 _RENEW_MM = 5.0  # of the tip from a patch's centre, past which a new patch is cut
 _RENEW_S = 2.5  # without a match, after which the tissue has changed for good
 _NEAR_MM = 1.0  # the most motion between two volumes that the quick search follows
-_FAR_MM = 9.0  # and the wide one
+_FAR_MM = (4.7, 9.0)  # and the wide ones: quiet breathing needs only the first, at half the cost
 _STRAIN_SD = 0.03  # holds the affine terms where the texture says little of them
 _DAMPING = np.diag(np.tile([_STRAIN_SD**-2] * 3 + [1.0], 3))
 _LEAST_CORRELATION = 0.4  # unrelated speckle gives under 0.2
@@ -102,14 +102,14 @@ class Patch:
         affine[:3, 3] += box.origin - affine[:3, :3] @ self.centre_mm
         return Match(affine, correlation)
 
-    def match_far(self, volume: Volume, guess: np.ndarray) -> Match:
+    def match_far(self, volume: Volume, guess: np.ndarray, reach_mm: float) -> Match:
         """Search over cells, then over voxels, and refine."""
         centre_mm = transform_points(guess, self.centre_mm)
-        box = volume.around(centre_mm[None], _PATCH_MM + _FAR_MM)
+        box = volume.around(centre_mm[None], _PATCH_MM + reach_mm)
         cells = matching.pooled(box, _SAMPLE_EVERY_MM) if box else None
         if box is None or cells is None or not len(self._coarse_samples.values):
             return Match(guess, 0.0)
-        guess = _best_shifted(guess, self._coarse_samples, cells, _FAR_MM)
+        guess = _best_shifted(guess, self._coarse_samples, cells, reach_mm)
         guess = _best_shifted(guess, self._samples.thinned(2), box, _NEAR_MM)
         return self.match_near(volume, guess)
 
@@ -165,8 +165,10 @@ class Registration:
     def _best_match(self, patch: Patch, volume: Volume) -> Match | None:
         last = self._match
         best = patch.match_near(volume, last.affine)
-        if best.correlation < _USUAL_SHARE * last.correlation:
-            far = patch.match_far(volume, last.affine)
+        for reach_mm in _FAR_MM:
+            if best.correlation >= _USUAL_SHARE * last.correlation:
+                break
+            far = patch.match_far(volume, last.affine, reach_mm)
             if 1 - far.correlation < _CLEARLY_BETTER * (1 - best.correlation):
                 best = far
         least = _LEAST_CORRELATION

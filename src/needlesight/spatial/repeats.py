@@ -6,7 +6,7 @@ import numpy as np
 
 from needlesight.core.volume import Volume
 
-_SAMPLES_A_SIDE = 24  # of the whole volume: enough to show live noise and moving tissue
+_SAMPLES_A_SIDE = 16  # of the whole volume: enough to show live noise and moving tissue
 _AROUND_TIP_MM = 8.0  # every voxel counts here, since in still water only the needle changes
 _NOISE_SHARE = 0.032  # of the grey range: 8 levels of 255, which noise of 1 level does not reach
 _OVERDUE_GAPS = 1.5  # between new volumes, after which a repeated one means a frozen scanner

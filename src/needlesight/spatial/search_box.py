@@ -2,6 +2,7 @@
 
 import math
 
+import numba
 import numpy as np
 
 from needlesight.core.insertion import frame_along
@@ -64,15 +65,26 @@ class SearchBox:
         aside = self.axes[:, :2] @ (b - self.half_width, a - self.half_width)
         return centre + self.cell_mm * aside
 
-    def end_cost(self) -> np.ndarray:
-        """Minus the log of the prior on the tip, over the cells that `ridge.ridges` keeps."""
+    def end_cost(self, weight: float) -> np.ndarray:
+        """Minus the weighted log prior on the tip, over the cells that `ridge.ridges` keeps."""
         kept = self.half_width - ridge.MARGIN
-        aside_mm = np.arange(-kept, kept + 1) * self.cell_mm
-        beam_sd_mm, across_sd_mm, along_sd_mm = self.sd_mm.tolist()
-        aside = np.add.outer((aside_mm / across_sd_mm) ** 2, (aside_mm / beam_sd_mm) ** 2)
-        return np.add.outer((self.along_mm / along_sd_mm) ** 2, aside).astype(np.float32) / 2
+        return _gaussian_cost(self.along_mm, kept, self.cell_mm, self.sd_mm, weight)
 
     def resample(self, volume: Volume, slices: slice = slice(None)) -> np.ndarray:
         """A float32 volume's values at the box's cells."""
         steps_mm = self.cell_mm * self.axes
         return ridge.straighten(volume, self.centres_mm[slices], steps_mm, self.half_width)
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _gaussian_cost(
+    along_mm: np.ndarray, half_width: int, cell_mm: float, sd_mm: np.ndarray, weight: float
+) -> np.ndarray:
+    side = 2 * half_width + 1
+    cost = np.empty((len(along_mm), side, side), np.float32)
+    for n, a, b in np.ndindex(len(along_mm), side, side):
+        beam = (b - half_width) * cell_mm / sd_mm[0]
+        across = (a - half_width) * cell_mm / sd_mm[1]
+        along = along_mm[n] / sd_mm[2]
+        cost[n, a, b] = weight * (beam * beam + across * across + along * along) / 2
+    return cost

@@ -56,17 +56,42 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """A tube of voxels in a box cut from a volume, and the mixture that classifies them."""
+    """The tube around a polyline in a box cut from a volume. It is classified when first asked."""
 
     box: Volume
-    tube: Tube
-    mixture: Mixture
-    background: float  # its mean grey level, black voxels included
+    path_mm: np.ndarray
+    settings: Settings
+
+    @cached_property
+    def tube(self) -> Tube:
+        """The voxels that are classified."""
+        return tube(self.box, self.path_mm, self.settings.tube_radius_mm)
+
+    @cached_property
+    def mixture(self) -> Mixture | None:
+        """None if the tube is empty, or all of one grey."""
+        values = self.tube.values
+        if len(values) < FEWEST_VALUES:
+            return None
+        if self.settings.method == "paper":
+            return fit_mixture(values, _PAPER_TOLERANCE)
+        # Fluid and the outside of a fan are clipped to black. EM would take that spike alone for
+        # the background.
+        lit = values > values.min()
+        if FEWEST_VALUES < np.count_nonzero(lit) < (1 - _CLIPPED_SHARE) * len(values):
+            values = values[lit]
+        return fit_mixture(values)
 
     @cached_property
     def needle_mm(self) -> np.ndarray:
         """The centres of the voxels classed as needle."""
+        if self.mixture is None:
+            return np.empty((0, 3))
         return self.box.to_mm(self.tube.indices[self.mixture.is_needle(self.tube.values)])
+
+    def shifted(self, shift_mm: np.ndarray) -> Segmentation:
+        """The same voxels, this much further along."""
+        return Segmentation(self.box.shifted(shift_mm), self.path_mm + shift_mm, self.settings)
 
 
 def tube_path(observer: Observer, settings: Settings) -> np.ndarray:
@@ -75,29 +100,6 @@ def tube_path(observer: Observer, settings: Settings) -> np.ndarray:
     segments = int(length_mm / _SEGMENT_MM) + 1
     behind_tip_mm = np.arange(segments, -1, -1) * (length_mm / segments)
     return observer.path(observer.shaft.length - behind_tip_mm)
-
-
-def segment(box: Volume, path_mm: np.ndarray, settings: Settings) -> Segmentation | None:
-    """Classify the tube around a polyline. None if it is empty, or all of one grey."""
-    voxels = tube(box, path_mm, settings.tube_radius_mm)
-    values = voxels.values
-    if not len(values):
-        return None
-    black = float(values.min())
-    if settings.method == "paper":
-        mixture = fit_mixture(values, _PAPER_TOLERANCE)
-    else:
-        # Fluid and the outside of a fan are clipped to black. EM would take that spike alone for
-        # the background.
-        lit = values > black
-        if FEWEST_VALUES < np.count_nonzero(lit) < (1 - _CLIPPED_SHARE) * len(values):
-            values = values[lit]
-        mixture = fit_mixture(values)
-    if mixture is None:
-        return None
-    fitted_share = len(values) / len(voxels.values)
-    background = black + fitted_share * (mixture.background_mean - black)
-    return Segmentation(box, voxels, mixture, background)
 
 
 def centroid_tip(

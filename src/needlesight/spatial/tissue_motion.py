@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,8 @@ class TissueMotion:
             kept.pop()
         moves = self.moves or math.hypot(*displacement_mm) > _STILL_MM
         if kept and not moves:
-            mean_mm = np.array([earlier_mm for _, earlier_mm in kept]).sum(0) / len(kept)
+            axes_mm = zip(*(earlier_mm.tolist() for _, earlier_mm in kept), strict=True)
+            mean_mm = [fmean(axis_mm) for axis_mm in axes_mm]
             moves = math.dist(displacement_mm, mean_mm) > _STILL_SWING_MM
         return TissueMotion((*kept, (time_s, displacement_mm)), moves)
 

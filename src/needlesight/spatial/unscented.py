@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from needlesight.spatial.kinematics import SIZE, TURN, move
-from needlesight.spatial.linear_algebra import cholesky
+from needlesight.spatial.linear_algebra import cholesky, kalman_update
 from needlesight.spatial.rotations import turn_between, turned
 
 SPREAD = math.sqrt(3)  # deviations to each sigma point: this matches a Gaussian's fourth moment
@@ -88,14 +88,11 @@ def _predict(
 def correct(belief: Belief, entries: slice, innovation: np.ndarray, noise: np.ndarray) -> Belief:
     """The belief after a direct measurement of some entries, whose covariance is `noise`.
 
-    That is linear, so the unscented update equals Kalman's. It is done in Joseph's form.
+    That is linear, so the unscented update equals Kalman's.
     """
-    innovation_covariance = belief.covariance[entries, entries] + noise
-    gain = np.linalg.solve(innovation_covariance, belief.covariance[entries]).T
-    kept = np.eye(SIZE)
-    kept[:, entries] -= gain
-    covariance = kept @ belief.covariance @ kept.T + gain @ noise @ gain.T
-    mean = belief.mean + gain @ innovation
-    rotation = turned(belief.rotation, *mean[TURN])
+    mean, covariance = kalman_update(
+        belief.mean, belief.covariance, entries.start, innovation, noise
+    )
+    rotation = turned(belief.rotation, *mean[TURN].tolist())
     mean[TURN] = 0
-    return Belief(mean, rotation, (covariance + covariance.T) / 2)
+    return Belief(mean, rotation, covariance)
