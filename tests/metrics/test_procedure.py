@@ -118,6 +118,14 @@ def test_a_doubtful_tip_that_jumps_and_rests_is_no_pass_unless_it_is_checked():
     assert (passes(), passes(checked=True)) == (1, 2)
 
 
+def test_a_doubtful_pass_counts_only_if_it_advances_steadily():
+    out_and_in = list(results(script((0, 25, 30), (2, -6, 30), (4, -6, 30), (7, 25, 30))))
+    out, second = out_and_in[:60], [replace(each, doubtful=True) for each in out_and_in[60:]]
+    resting = [replace(second[-1], time_s=each.time_s) for each in second]
+    assert ns.measure(out + second).measures.passes == 2
+    assert ns.measure(out + resting).measures.passes == 1
+
+
 def test_a_cut_is_not_travel():
     first, second = (list(results(script((0, mm, 30), (1, mm, 30)))) for mm in (10, 25))
     found = ns.measure([*first, replace(second[0], follows_on=False), *second[1:]]).measures.path_mm

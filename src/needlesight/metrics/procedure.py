@@ -7,7 +7,13 @@ from typing import get_args
 
 from needlesight.core.measures import Event, EventName, Measures, Summary, Target
 from needlesight.metrics.tip_samples import RunningMedian, Sample, Tip
-from needlesight.metrics.travel import FalseTipDetector, PassCounter, PathLength, advance_mm
+from needlesight.metrics.travel import (
+    STEADY_MM_S,
+    FalseTipDetector,
+    PassCounter,
+    PathLength,
+    advance_mm,
+)
 
 LOST_S = 0.3  # a tip that is unseen for less is a flicker, which an observer would not note
 LEAVING_MM = 10.0  # a needle that is pulled back and vanishes with less shaft has left the image
@@ -55,6 +61,7 @@ class ProcedureMeter:
         self._previous: Sample | None = None
         self._entry: Sample | None = None
         self._last_tip: Tip | None = None  # the last median that counted
+        self._last_tip_s = 0.0
         self._lost_since: Sample | None = None  # the first frame since then
         self._reached: Sample | None = None
         self._cut = False  # since the last sighting
@@ -137,6 +144,7 @@ class ProcedureMeter:
             self._reached = sample
             self._occurrences.append((sample, "target_reached"))
         self._last_tip = tip
+        self._last_tip_s = sample.clock_s
         self._cut = False
 
     def _is_on_target(self, tip: Tip) -> bool:
@@ -148,7 +156,8 @@ class ProcedureMeter:
     def _move(self, before: Tip, sample: Sample, tip: Tip, unseen: bool) -> None:
         advanced_mm = advance_mm(before, tip)
         self._path.add(tip.mm - before.mm)
-        self._counter.add(sample, tip, advanced_mm)
+        steady = advanced_mm <= STEADY_MM_S * min(sample.clock_s - self._last_tip_s, LOST_S)
+        self._counter.add(sample, tip, advanced_mm, steady)
         if unseen and advanced_mm > UNSEEN_JITTER_MM:
             self._unseen_mm += advanced_mm
 

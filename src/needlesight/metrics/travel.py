@@ -9,6 +9,7 @@ from needlesight.metrics.tip_samples import Sample, Tip
 JITTER_MM = 2.0  # a tip that turns back by less has not moved: its place is no surer than that
 PULL_BACK_MM = 5.0  # the least pull, and push after it, for a new pass; a probing jab is less
 JUMP_MM = 3.0  # between two medians in a row: more than a steady push at the slowest frame rates
+STEADY_MM_S = 25.0  # a hand pushes more slowly; a tip that hops between echoes goes faster
 REDIRECTION_DEG = 5.0  # the least turn between passes: twice what a shaft's angle wavers by
 
 
@@ -61,10 +62,31 @@ class PathLength:
 
 @dataclass
 class Pass:
-    """One advance. `direction` is the needle's at its deepest, where most of the shaft shows."""
+    """One advance.
+
+    Attributes:
+        start: its first frame.
+        direction: the needle's at its deepest, where most of the shaft shows.
+        sure: whether its deepest tip is.
+        steady_mm: how much of it was made no faster than `STEADY_MM_S`.
+    """
 
     start: Sample
     direction: complex
+    sure: bool = False
+    steady_mm: float = 0.0
+
+    def deepen(self, tip: Tip, advance_mm: float, steady: bool) -> None:
+        """Follow the tip further in."""
+        self.direction = tip.direction
+        self.sure = tip.sure
+        if steady:
+            self.steady_mm += advance_mm
+
+    @property
+    def is_plausible(self) -> bool:
+        """False for a doubtful tip that only hopped to fascia or an old track, or lay there."""
+        return self.sure or self.steady_mm >= JITTER_MM
 
     def redirects(self, earlier: Pass) -> bool:
         """Whether this pass was aimed differently from the earlier one."""
@@ -75,9 +97,14 @@ class PassCounter:
     """Splits the needle's movement along its shaft into passes."""
 
     def __init__(self) -> None:
-        self.passes: list[Pass] = []
-        self._turn: Sample | None = None  # the furthest back since the pull began
+        self._passes: list[Pass] = []
+        self._turn: Pass | None = None  # that would start at the furthest point of a pull
         self._from_turn_mm = 0.0  # from the pass's deepest point, or in a pull from `_turn`
+
+    @property
+    def passes(self) -> list[Pass]:
+        """The plausible ones, or else the first: a needle that is in view has been put in."""
+        return [each for each in self._passes if each.is_plausible] or self._passes[:1]
 
     @property
     def pulled_back(self) -> bool:
@@ -86,24 +113,29 @@ class PassCounter:
 
     def begin(self, sample: Sample, tip: Tip) -> None:
         """Start a new pass at this frame."""
-        self.passes.append(Pass(sample, tip.direction))
-        self._turn = None
-        self._from_turn_mm = 0.0
+        self._start(Pass(sample, tip.direction, tip.sure))
 
-    def add(self, sample: Sample, tip: Tip, advance_mm: float) -> None:
+    def add(self, sample: Sample, tip: Tip, advance_mm: float, steady: bool) -> None:
         """Follow a move along the shaft, which is negative for a pull."""
         self._from_turn_mm += advance_mm
         if self._turn is None:
             if self._from_turn_mm >= 0:  # deeper than before
-                self.passes[-1].direction = tip.direction
+                self._passes[-1].deepen(tip, self._from_turn_mm, steady)
                 self._from_turn_mm = 0.0
             elif self._from_turn_mm <= -PULL_BACK_MM:
-                self._turn_at(sample)
+                self._turn_at(sample, tip)
         elif self._from_turn_mm <= 0:  # still being pulled
-            self._turn_at(sample)
-        elif self._from_turn_mm >= PULL_BACK_MM:
-            self.begin(self._turn, tip)
+            self._turn_at(sample, tip)
+        else:
+            self._turn.deepen(tip, advance_mm, steady)
+            if self._from_turn_mm >= PULL_BACK_MM:
+                self._start(self._turn)
 
-    def _turn_at(self, sample: Sample) -> None:
-        self._turn = sample
+    def _start(self, new: Pass) -> None:
+        self._passes.append(new)
+        self._turn = None
+        self._from_turn_mm = 0.0
+
+    def _turn_at(self, sample: Sample, tip: Tip) -> None:
+        self._turn = Pass(sample, tip.direction)
         self._from_turn_mm = 0.0
