@@ -142,6 +142,26 @@ def test_a_brief_preference_for_the_old_track_is_no_jump_but_is_doubt(rate):
 
 
 @RATES
+@pytest.mark.parametrize("causal", [False, True])
+def test_the_line_that_a_needle_leaves_is_no_needle_but_a_plain_jab_into_it_is(rate, causal):
+    def after_pull(probability):
+        def script(t):
+            return [at(250 - 100 * t) if t < 2 else at(250, probability)]
+
+        return run(script, 4, rate, causal=causal)
+
+    assert states(after_pull(0.85), 2.6) == {"none"}
+    assert {result.tip for result in after_pull(0.999) if result.time_s > 2.2} == {(250, 100)}
+
+
+@RATES
+def test_a_faint_needle_is_followed_back_in_along_its_own_line(rate):
+    results = run(lambda t: [at(50 + 100 * abs(t - 2), 0.999 if t < 2 else 0.85)], 4, rate)
+    assert states(results) == {"seen"}
+    assert not any(result.doubtful for result in results)
+
+
+@RATES
 def test_a_brief_look_alike_is_never_claimed(rate):
     def script(t):
         return [at(100, 0.9)] if 1 < t < 1.15 else []

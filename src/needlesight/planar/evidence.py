@@ -62,6 +62,16 @@ class Evidence:
         """A user's answer: one detection, or none."""
         return cls(time_s, size_px, detections, _LEAST if detections else 1.0, fixed=True)
 
+    def reweighted(self, factors: Sequence[float]) -> Evidence:
+        """With each detection's odds against no needle multiplied by its factor, of at most 1."""
+        pairs = list(zip(self.detections, factors, strict=True))
+        total = self.empty + sum(found.probability * factor for found, factor in pairs)
+        detections = tuple(
+            replace(found, probability=found.probability * factor / total)
+            for found, factor in pairs
+        )
+        return replace(self, detections=detections, empty=self.empty / total)
+
     @property
     def needle_log_odds(self) -> float:
         """The log odds that there is a needle anywhere."""

@@ -190,7 +190,8 @@ class Locator:
         if self.options.stills or self._steered_for != (frame_views.probe, frame_views.side):
             self._steered_for = frame_views.probe, frame_views.side
             self._steering = self._new_steering(frame_views.probe, frame_views.side)
-        evidence = self._detect(frame_views)
+        detected = self._detect(frame_views)
+        evidence = self._tracker.weighed(detected)
         best = self._tracker.update(evidence)[0]
         alone = frame_views.afresh or not frame.valid
         live = causal_estimate(best, evidence, alone, self._settings)
@@ -203,7 +204,7 @@ class Locator:
             normal_to_steered=frame_views.normal_to_steered,
             next_steer_deg=self._next_steer_deg(frame, frame_views, evidence, live),
         )
-        return Observation(metadata, evidence, frame.valid), live
+        return Observation(metadata, detected, frame.valid), live
 
     def _detect(self, frame_views: FrameViews) -> Evidence:
         followed = self._tracker.followed

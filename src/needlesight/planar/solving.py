@@ -51,6 +51,7 @@ def _answers(
         if not follows_on:
             yield from smoother.finish()
             tracker = Tracker(settings)
+        observation = replace(observation, evidence=tracker.weighed(observation.evidence))
         hypotheses = tracker.update(observation.evidence)
         if causal:
             alone = not (follows_on and observation.valid)

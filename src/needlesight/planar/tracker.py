@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from needlesight.core.needle import Needle
 from needlesight.planar.detector import Detection
 from needlesight.planar.evidence import Evidence, log_odds
+from needlesight.planar.old_track import OldTrack
 from needlesight.planar.track import Track
 from needlesight.planar.tracker_settings import TrackerSettings
 
@@ -43,6 +44,7 @@ class Tracker:
         self._settings = settings
         self.hypotheses = [Hypothesis(0.0)]
         self._time_s: float | None = None
+        self._old_track = OldTrack(settings)
 
     @property
     def followed(self) -> Needle | None:
@@ -50,8 +52,12 @@ class Tracker:
         track = self.hypotheses[0].track
         return track.last.needle if track else None
 
+    def weighed(self, evidence: Evidence) -> Evidence:
+        """A later frame's evidence, allowing for the line that the needle has left behind."""
+        return self._old_track.discounted(evidence)
+
     def update(self, evidence: Evidence) -> list[Hypothesis]:
-        """Take in a later frame, and return its hypotheses."""
+        """Take in a later frame, once it is `weighed`, and return its hypotheses."""
         elapsed_s = math.inf if self._time_s is None else evidence.time_s - self._time_s
         weight = min(elapsed_s / self._settings.independent_s, 1)
         absent = self._absent()
@@ -62,6 +68,9 @@ class Tracker:
             hypotheses += self._faded(evidence.time_s, weight)
         self.hypotheses = sorted(hypotheses, key=lambda hypothesis: -hypothesis.score)
         self._time_s = evidence.time_s
+        best = self.hypotheses[0]
+        if best.track and best.detection:
+            self._old_track.follow(best.track, evidence)
         return self.hypotheses
 
     def _absent(self) -> Hypothesis:

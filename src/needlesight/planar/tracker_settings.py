@@ -33,6 +33,9 @@ class TrackerSettings:
         entry_cost: of a needle appearing. It keeps brief look-alikes out.
         exit_cost: of a needle disappearing.
         fade_cost: of `independent_s` in which a followed needle does not show.
+        old_track_cost: of a tip that hops to where the needle has been drawn back from.
+        old_track_s: how long that place is remembered once the needle is no longer followed.
+        hop: how far ahead of the followed tip another must be, to count as a hop.
         longest_fade_s: the longest gap that a track can bridge.
         coast_s: how long a live answer predicts a needle that does not show.
         jitter: how far a resting tip moves from frame to frame.
@@ -68,6 +71,9 @@ class TrackerSettings:
     sway_speed: float = 0.15
     travel: float = 0.06
     lookahead_s: float = 20.0
+    old_track_cost: float = 3.5
+    old_track_s: float = 10.0
+    hop: float = 0.08
 
     def __post_init__(self) -> None:
         for setting in fields(self):
