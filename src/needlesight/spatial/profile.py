@@ -109,12 +109,12 @@ def _gains(contrast: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndar
     for n, a, b in np.ndindex(slices, side, side):
         significance[n, a, b] = contrast[n, a, b] / noise[n]
         if significance[n, a, b] > highest:
-            highest = significance[n, a, b]
-            clearest = contrast[n, a, b]
+            highest = float(significance[n, a, b])
+            clearest = float(contrast[n, a, b])
     gain = np.empty(contrast.shape, np.float32)
     for n, a, b in np.ndindex(slices, side, side):
         threshold = max(_SHAFT_SHARE * clearest / noise[n], 1.0)
-        gain[n, a, b] = min(max(significance[n, a, b] - threshold, -_MOST_GAIN), _MOST_GAIN)
+        gain[n, a, b] = min(max(float(significance[n, a, b]) - threshold, -_MOST_GAIN), _MOST_GAIN)
     return significance, gain
 
 
