@@ -40,6 +40,17 @@ def test_most_frames_need_no_full_search_and_give_the_same_tip(film):
     assert quick.full_searches < 20 and full.full_searches >= 60
 
 
+@pytest.mark.parametrize("empty", [30, 31, 32])
+def test_empty_frames_are_seldom_searched_and_a_needle_that_appears_is_found_at_once(film, empty):
+    insertion = ns.Insertion(25, frames=400, frames_per_second=30)
+    scanner = ns.SimulatedScanner(insertion, echo=Echo(diffuse=0, specular=0, reverberation=0))
+    detector = Counting(ModelFile(None, 1))
+    for n in range(empty):
+        detector.detect(ns.View(scanner.acquire().pixels, n / 30), None)
+    assert detector.full_searches < empty / 2
+    assert detector.detect(ns.View(film[-1].pixels, empty / 30), None)[0].probability > 0.9
+
+
 @pytest.mark.parametrize("after", [3, 4, 5])
 def test_a_jab_between_key_frames_is_followed_at_once(film, after):
     detector = LineDetector(ModelFile(None, 1))

@@ -9,6 +9,7 @@ from needlesight.core import model
 from needlesight.core.needle import Needle
 from needlesight.planar.decoding import Candidates, decode, pooled
 from needlesight.planar.detector import Detection, View
+from needlesight.planar.empty_frame import EmptyFrame, shows_nothing
 from needlesight.planar.key_frame import KeyFrame, shows_plain_tip
 from needlesight.planar.model_file import ModelFile
 from needlesight.planar.preprocessing import NetworkInput, Preprocessor, normal_input
@@ -22,7 +23,8 @@ _SURE_BEYOND_BEAMS = 0.8  # the probability that a tip needs where steered beams
 
 class LineDetector:
     """A key frame is searched in full. While it shows a plain tip, the frames after it are
-    searched along that needle's line alone, which takes an eighth of the time.
+    searched along that needle's line alone, which takes an eighth of the time. While it shows
+    nothing, the next few frames are searched only if they differ from it.
 
     Args:
         file: a model of our recipe.
@@ -34,17 +36,20 @@ class LineDetector:
         self._key_frame_every_s = key_frame_every_s
         self._preprocessor = Preprocessor()
         self._key_frames: dict[int, KeyFrame] = {}  # by pane
+        self._empty_frames: dict[int, EmptyFrame] = {}
 
     def reset(self) -> None:
         """Forget earlier views."""
         self._preprocessor.reset()
         self._key_frames.clear()
+        self._empty_frames.clear()
 
     def detect(self, view: View, expected: Needle | None) -> list[Detection]:
         """As `Detector.detect`."""
         shown = self._preprocessor(view)
         known = expected and shown.to_view.inverse.needle(expected)
-        found = self._search_strip(view, shown, known) or self._search_in_full(view, shown, known)
+        found = self._still_empty(view, shown) or self._search_strip(view, shown, known)
+        found = found or self._search_in_full(view, shown, known)
         found = [detection.mapped(shown.to_view) for detection in found]
         if view.steered is not None and not found[0].tip_in_view and found[0].probability > 0.5:
             found[0] = self._beyond_the_beams(view, found[0])
@@ -64,6 +69,7 @@ class LineDetector:
         found = decode(candidates)
         best = found[0]
         self._key_frames.pop(view.pane, None)
+        self._empty_frames.pop(view.pane, None)
         if shown.reference is None and _SETTLED[0] < best.probability < _SETTLED[1]:
             # With no other frame to lean on: a look-alike seldom passes in the mirror image too.
             mirror_image = NetworkInput(cv2.flip(shown.image, 1), shown.to_view)
@@ -72,7 +78,13 @@ class LineDetector:
         if in_stream and candidates.context is not None and shows_plain_tip(found):
             key_frame = KeyFrame(view.time_s, shown, candidates.context, best.needle)
             self._key_frames[view.pane] = key_frame
+        elif in_stream and self._key_frame_every_s and shows_nothing(found):
+            self._empty_frames[view.pane] = EmptyFrame(view.time_s, shown, found)
         return found
+
+    def _still_empty(self, view: View, shown: NetworkInput) -> list[Detection] | None:
+        empty = self._empty_frames.get(view.pane)
+        return empty.found if empty and empty.applies_to(view.time_s, shown) else None
 
     def _search_strip(
         self, view: View, shown: NetworkInput, known: Needle | None
