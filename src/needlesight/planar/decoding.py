@@ -58,14 +58,17 @@ def pooled(direct: Candidates, in_mirror: Candidates) -> Candidates:
     return Candidates(lines, np.concatenate(strips))
 
 
-def decode(candidates: Candidates) -> list[Detection]:
-    """The peaks of the belief, the likeliest first. There is always one, however unlikely."""
+def decode(candidates: Candidates, least_share: float = _LEAST_SHARE) -> list[Detection]:
+    """The peaks of the belief, the likeliest first. There is always one, however unlikely.
+
+    Those with under `least_share` of its odds are left out.
+    """
     finder = _PeakFinder(candidates)
     peaks: list[_Peak] = []
     least_odds = 0.0
     while len(peaks) < _MOST_PEAKS and (peak := finder.take(least_odds)):
         peaks.append(peak)
-        least_odds = max(_LEAST_SHARE * peaks[0].odds, _LEAST_ODDS)
+        least_odds = max(least_share * peaks[0].odds, _LEAST_ODDS)
     peaks.sort(key=lambda peak: -peak.odds)
     total_odds = 1 + sum(peak.odds for peak in peaks)
     return [

@@ -17,6 +17,7 @@ from needlesight.planar.preprocessing import NetworkInput, Preprocessor, normal_
 KEY_FRAME_EVERY_S = 0.3  # at least, so that a likelier needle elsewhere is noticed in time
 _SAME_SHAFT_PX = 14.0  # in the network's pixels
 _SAME_SHAFT_SLOPE = 0.1  # by which two readings of one shaft drift apart
+_LEAST_RIVAL = 0.02  # of a plain tip's odds: a weaker one changes neither its track nor its radius
 _SETTLED = (0.02, 0.995)  # outside these probabilities, a still's mirror image changes nothing
 _SURE_BEYOND_BEAMS = 0.8  # the probability that a tip needs where steered beams cannot confirm it
 
@@ -99,7 +100,7 @@ class LineDetector:
         (strips,) = self._file.refiner.run(
             ["strips"], **_inputs(shown), context=key_frame.context, lines=lines
         )
-        found = decode(Candidates(lines, strips))
+        found = decode(Candidates(lines, strips), _LEAST_RIVAL)
         return found if key_frame.confirms(found) else None
 
     def _beyond_the_beams(self, view: View, shaft: Detection) -> Detection:

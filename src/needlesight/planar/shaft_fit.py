@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from needlesight.core import model
@@ -55,7 +56,7 @@ def _fit_wall(
     normal = weighted @ basis.T
     normal[1, 1] += _SLOPE_RIDGE / length**2
     normal[2, 2] += _SAG_RIDGE / length**2
-    covariance = np.linalg.inv(normal)
+    covariance = cv2.invert(normal)[1]  # NumPy takes ten times as long on so few numbers
     fit = covariance @ (weighted @ aside)
     if abs(fit[2]) >= _LEAST_SAG_PX:
         at_tip, rise, sag = fit.tolist()
