@@ -11,7 +11,6 @@ from needlesight.planar.tracker_settings import TrackerSettings
 # Shares of the image.
 _HALF_WIDTH = 0.05  # of the line: a bowed shaft strays this far from its chord
 _PAST_END = 0.03  # by which two readings of its end differ
-_SLIDING_SHARE = 1 / 3  # of `slide_speed`: a slow pull reaches it, and jitter does not
 
 
 class OldTrack:
@@ -24,13 +23,14 @@ class OldTrack:
     def __init__(self, settings: TrackerSettings) -> None:
         self._settings = settings
         self._deepest: Needle | None = None
-        self._pulled_px: float | None = None  # how far the tip is behind that, once drawn back
+        self._pulled_px = 0.0  # how far the followed tip is behind that
+        self._steady_px = 0.0  # the part of that way which it was seen to slide
         self._followed_s = -math.inf
 
     def discounted(self, evidence: Evidence) -> Evidence:
         """The same evidence, with the tips inside the stretch made less likely."""
         if evidence.fixed or evidence.time_s - self._followed_s > self._settings.old_track_s:
-            self._deepest = self._pulled_px = None
+            self._deepest = None
         inside = [self._holds(each, evidence.size_px) for each in evidence.detections]
         if not any(inside):
             return evidence
@@ -39,25 +39,28 @@ class OldTrack:
 
     def follow(self, track: Track, evidence: Evidence) -> None:
         """Take in the likeliest track, which has a detection in this frame."""
-        if not (track.proven and track.moved) or self._holds(track.last, evidence.size_px):
+        settings, size_px = self._settings, evidence.size_px
+        if not (track.proven and track.moved) or self._holds(track.last, size_px):
             return
+        elapsed_s = min(evidence.time_s - self._followed_s, settings.independent_s)
         self._followed_s = evidence.time_s
-        behind_px = self._behind_px(track.last, evidence.size_px)
+        behind_px = self._behind_px(track.last, size_px)
         if behind_px is None or behind_px <= 0:
             self._deepest = track.last.needle
-            self._pulled_px = None
+            self._pulled_px = self._steady_px = 0.0
             return
-        sliding_back = track.speed < -_SLIDING_SHARE * self._settings.slide_speed
-        has_left = sliding_back and behind_px > self._settings.hop * evidence.size_px
-        if has_left or self._pulled_px is not None:
-            self._pulled_px = behind_px
+        # A hop back may be to a break in the shaft, which must not count against the true tip.
+        step_px = behind_px - self._pulled_px
+        if abs(step_px) < (settings.jitter + settings.push_speed * elapsed_s) * size_px:
+            self._steady_px += step_px
+        self._pulled_px = behind_px
 
     def _holds(self, detection: Detection, size_px: float) -> bool:
-        if self._pulled_px is None:
-            return False
+        hop_px = self._settings.hop * size_px
         behind_px = self._behind_px(detection, size_px)
-        nearest_px = self._pulled_px - self._settings.hop * size_px
-        return behind_px is not None and -_PAST_END * size_px < behind_px < nearest_px
+        if behind_px is None or self._steady_px < hop_px:
+            return False
+        return -_PAST_END * size_px < behind_px < self._pulled_px - hop_px
 
     def _behind_px(self, detection: Detection, size_px: float) -> float | None:
         """How far a tip is behind the deepest one; None if it is not on that line."""
