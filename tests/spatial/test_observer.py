@@ -58,6 +58,15 @@ def test_uneven_steps_reach_the_same_place():
     assert tip([0, 0.01, 7, 7, 7.3, 20]) == pytest.approx(tip(np.linspace(0, 20, 500)), abs=0.02)
 
 
+def test_the_first_push_takes_up_play_once_and_the_region_allows_for_none():
+    tracker = ns.Tracker(ns.Setup((0, 0, 0), (0, 0, 1), entry_sd_mm=0.01))
+    first, second = tracker.update_robot(0, 1, 0), tracker.update_robot(1, 2, 0)
+    assert first.tip_mm[2] == pytest.approx(0.6, abs=0.01)
+    assert first.shortfall_mm == pytest.approx(0.4, abs=0.01)
+    assert second.tip_mm[2] - first.tip_mm[2] == pytest.approx(1, abs=0.02)
+    assert first.radius_95_mm > 0.4
+
+
 def test_spinning_in_place_winds_the_shaft_and_leaves_the_tip():
     tracker = ns.Tracker(SETUP)
     before = tracker.update_robot(0, 20, 0)

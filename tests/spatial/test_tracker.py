@@ -51,6 +51,33 @@ def test_the_needle_is_followed_lost_and_found_again(volumes, robot):
     )
 
 
+def read_only(voxels):
+    return np.frombuffer(voxels.tobytes(), voxels.dtype).reshape(voxels.shape)
+
+
+@pytest.mark.parametrize("stored", [np.asfortranarray, read_only, np.float64, np.int16])
+def test_how_the_voxels_are_stored_does_not_move_the_tip(volumes, stored):
+    early = {t: volume for t, volume in volumes.items() if t < 10}
+    others = {t: ns.Volume(stored(v.voxels), v.origin, v.axes) for t, v in early.items()}
+    for own, other in zip(run(early), run(others), strict=True):
+        assert other.state == own.state
+        assert other.tip_mm == pytest.approx(own.tip_mm, abs=0.01)
+
+
+def test_a_buffer_can_be_reused_for_every_volume(volumes):
+    tracker = ns.Tracker(INSERTION.setup(), robot=False)
+    buffer = np.empty_like(volumes[1].voxels)
+    for expected in run({t: volumes[t] for t in range(1, 10)}, robot=False):
+        volume = volumes[expected.time_s]
+        buffer[:] = volume.voxels
+        reused = ns.Volume(buffer, volume.origin, volume.axes)
+        assert np.array_equal(
+            tracker.update_volume(reused, expected.time_s).tip_mm, expected.tip_mm
+        )
+        buffer[:] = 0
+    assert len(tracker.segmentation.needle_mm)
+
+
 def test_the_default_beats_the_papers_centroid(volumes):
     assert 2 * seen_errors(run(volumes)).mean() < seen_errors(run(volumes, method="paper")).mean()
 

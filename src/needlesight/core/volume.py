@@ -154,6 +154,17 @@ class Volume:
         first_index = np.array([part.start for part in reversed(box)], float)
         return self._with(_finite_copy(self.voxels[box], dtype), self.to_mm(first_index))
 
+    @property
+    def sampled_dtype(self) -> DTypeLike:
+        """The type in which the compiled passes interpolate these voxels: uint8 or float32."""
+        return np.uint8 if self.voxels.dtype == np.uint8 else np.float32
+
+    def for_sampling(self, points_mm: np.ndarray, margin_mm: float) -> Volume | None:
+        """The volume itself if the compiled passes can read it as it is, or a copy `around`."""
+        if self.voxels.dtype == np.uint8 and self.voxels.flags.carray:
+            return self
+        return self.around(points_mm, margin_mm, self.sampled_dtype)
+
     def as_float32(self) -> Volume:
         """A copy of the whole, as the compiled passes take it."""
         return self._with(_finite_copy(self.voxels, np.float32), self.origin)

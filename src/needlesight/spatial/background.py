@@ -98,7 +98,7 @@ class BackgroundModel:
         if last - first < _FEWEST_SLICES:
             return flat
         slices = slice(first, last)
-        near = copy.around(search.centres_mm[slices], search.margin_mm)
+        near = copy.for_sampling(search.centres_mm[slices], search.margin_mm)
         if near is None:
             return flat
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 from numba.core import event
+from numpy.typing import DTypeLike
 from scipy import ndimage
 
 from needlesight.core.insertion import Setup
@@ -40,14 +41,19 @@ def compile_tracker(say: Callable[[str], object]) -> None:
 
     `say` is called with one sentence if there is anything to compile.
     """
-    # A few volumes of a needle in tissue that shifts take every compiled path.
+    with announcing_compilation(say):
+        _track_example(np.uint8)
+        _track_example(np.float32)
+
+
+def _track_example(dtype: DTypeLike) -> None:
+    """A few volumes of a needle in tissue that shifts take every compiled path for this type."""
     noise = np.random.default_rng(0).normal(60, 60, (48, 48, 48))
     tracker = Tracker(Setup(entry_mm=(9.6, 9.6, 0), direction=(0, 0, 1), beam_direction=(0, 1, 0)))
-    with announcing_compilation(say):
-        for second, length in enumerate((16, 20, 24)):
-            voxels = noise.copy()
-            voxels[:length, 24, 24] += 1500
-            origin_mm = (2.0 * (second == 2), 0, 0)
-            volume = Volume.from_array(ndimage.gaussian_filter(voxels, 1), 0.4, origin_mm)
-            tracker.update_robot(second, 0.4 * length, 0.0)
-            tracker.update_volume(volume, second)
+    for second, length in enumerate((16, 20, 24)):
+        voxels = noise.copy()
+        voxels[:length, 24, 24] += 1500
+        voxels = ndimage.gaussian_filter(voxels, 1).clip(0, 255).astype(dtype)
+        origin_mm = (2.0 * (second == 2), 0, 0)
+        tracker.update_robot(second, 0.4 * length, 0.0)
+        tracker.update_volume(Volume.from_array(voxels, 0.4, origin_mm), second)

@@ -112,7 +112,9 @@ class VolumeMeasurer:
         path_mm = tube_path(observer, self._settings)
         search = SearchBox(observer, volume, motion_covariance)
         margin_mm = max(self._settings.tube_radius_mm, search.margin_mm)
-        box = volume.around(np.concatenate([path_mm, search.centres_mm]), margin_mm)
+        points_mm = np.concatenate([path_mm, search.centres_mm])
+        # A copy, since the caller may reuse the volume before asking for the segmentation.
+        box = volume.around(points_mm, margin_mm, volume.sampled_dtype)
         if box is None:
             return None
         self.segmentation = Segmentation(box, path_mm, self._settings)

@@ -344,14 +344,17 @@ class Observer:
         stiffness_curvature = self.stiffness_curvature
         for step in range(steps):
             belief, stiffness_curvature = self._with_stiffness(belief, stiffness_curvature)
+            taken_up_mm = _taken_up_mm(self.insertion_mm + push_mm * step / steps, push_mm / steps)
+            passed_on_mm = push_mm / steps - taken_up_mm
             belief = predict(
                 belief,
-                noise,
-                push_mm=max(push_mm, 0) / steps,
+                noise + state_noise.PER_MM_TAKEN_UP * abs(taken_up_mm),
+                push_mm=max(passed_on_mm, 0),
                 roll=self.roll_rad + spin * step / steps,
                 spin=spin / steps,
             )
-            step_mm = push_mm / steps * (1 - belief.mean[k.SLIP])
+            belief.mean[k.SHORTFALL] += taken_up_mm
+            step_mm = passed_on_mm * (1 - belief.mean[k.SLIP])
             if step_mm < 0:
                 belief = _drawn_back(belief, shaft, step_mm)
             shaft = shaft.advanced(belief.mean[k.POSITION], step_mm)
@@ -470,6 +473,14 @@ class Observer:
 
     def _missed(self) -> Observer:
         return replace(self, misses=self.misses + 1, seen_from_mm=None, confirmed=False)
+
+
+def _taken_up_mm(from_mm: float, push_mm: float) -> float:
+    """The part of a push from this insertion that goes into play and bowing, not to the tip."""
+    end_mm = state_noise.TAKE_UP_MM / state_noise.TAKE_UP_SHARE
+    before_mm = min(max(from_mm, 0.0), end_mm)
+    after_mm = min(max(from_mm + push_mm, 0.0), end_mm)
+    return state_noise.TAKE_UP_SHARE * (after_mm - before_mm)
 
 
 def _stiffness_curvature(setup: Setup, by_hand: bool, tip_mm: np.ndarray) -> float | None:

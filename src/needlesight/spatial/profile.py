@@ -48,7 +48,7 @@ _FLUID_SHARE = 0.2  # of the needle's brightness, under which the background is 
 
 
 def profile_tip(volume: Volume, search: SearchBox, model: BackgroundModel) -> TipMeasurement | None:
-    """The end of the needle's echo in a float32 volume, or None if it shows no clear one."""
+    """The end of the needle's echo in a uint8 or float32 volume, or None if it is not clear."""
     observer = search.observer
     box = search.resample(volume)
     background = model.background(search, box)

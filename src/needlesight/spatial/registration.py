@@ -88,7 +88,7 @@ class Patch:
     def match_near(self, volume: Volume, guess: np.ndarray) -> Match:
         """Refine a 4 × 4 affine that is good to about a voxel."""
         centre_mm = transform_points(guess, self.centre_mm)
-        box = volume.around(centre_mm[None], _PATCH_MM + _NEAR_MM)
+        box = volume.for_sampling(centre_mm[None], _PATCH_MM + _NEAR_MM)
         if box is None:
             return Match(guess, 0.0)
         from_origin = guess[:3].copy()

@@ -6,7 +6,9 @@ import numpy as np
 
 from needlesight.core.volume import Volume
 
-_SAMPLES_A_SIDE = 16  # of the whole volume: enough to show live noise and moving tissue
+# Whole rows of voxels, 8 × 8 of them: enough to show live noise and moving tissue. In a large
+# volume they are much quicker to read than scattered voxels.
+_ROWS_A_SIDE = 8
 _AROUND_TIP_MM = 8.0  # every voxel counts here, since in still water only the needle changes
 _NOISE_SHARE = 0.032  # of the grey range: 8 levels of 255, which noise of 1 level does not reach
 _OVERDUE_GAPS = 1.5  # between new volumes, after which a repeated one means a frozen scanner
@@ -23,9 +25,10 @@ class RepeatedVolumes:
         self._gap_s = math.nan
 
     def remember(self, volume: Volume, time_s: float, tip_mm: np.ndarray) -> None:
-        """Keep a coarse grid over a new volume, and the box around the tip."""
+        """Keep a coarse grid of rows over a new volume, and the box around the tip."""
         self._shape = volume.voxels.shape
-        grid = tuple(slice(None, None, max(size // _SAMPLES_A_SIDE, 1)) for size in self._shape)
+        strides = [max(size // _ROWS_A_SIDE, 1) for size in self._shape[:2]]
+        grid = tuple(slice(stride // 2, None, stride) for stride in strides)
         box = volume.box_around(tip_mm[None], _AROUND_TIP_MM)
         parts = [grid] if box is None else [grid, box]
         self._parts = [(part, np.array(volume.voxels[part])) for part in parts]

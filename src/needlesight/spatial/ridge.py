@@ -17,24 +17,31 @@ MARGIN = 5  # cells: the furthest of those
 _STRAIGHT_ON = 4  # of the nine moves from one slice to the next
 
 
+@numba.njit(cache=True, fastmath=True)
+def _between(start: float, end: float, share: np.float32) -> np.float32:
+    return np.float32(start) + share * (np.float32(end) - np.float32(start))
+
+
 @numba.njit(cache=True, fastmath=True, inline="always")
 def trilinear(voxels: np.ndarray, x: float, y: float, z: float) -> float:
     """The value at indices that lie inside the volume, short of its last voxel."""
     # Unsigned, the indices need no check for counting from the end.
     i0, j0, k0 = np.uint32(x), np.uint32(y), np.uint32(z)
-    i1, j1, k1 = np.uint32(x + 1), np.uint32(y + 1), np.uint32(z + 1)
-    u, v, w = x - i0, y - j0, z - k0
-    near = (voxels[k0, j0, i0] * (1 - u) + voxels[k0, j0, i1] * u) * (1 - v)
-    near += (voxels[k0, j1, i0] * (1 - u) + voxels[k0, j1, i1] * u) * v
-    far = (voxels[k1, j0, i0] * (1 - u) + voxels[k1, j0, i1] * u) * (1 - v)
-    far += (voxels[k1, j1, i0] * (1 - u) + voxels[k1, j1, i1] * u) * v
-    return near * (1 - w) + far * w
+    i1, j1, k1 = np.uint32(i0 + 1), np.uint32(j0 + 1), np.uint32(k0 + 1)
+    u, v, w = np.float32(x - i0), np.float32(y - j0), np.float32(z - k0)
+    near_top = _between(voxels[k0, j0, i0], voxels[k0, j0, i1], u)
+    near_bottom = _between(voxels[k0, j1, i0], voxels[k0, j1, i1], u)
+    far_top = _between(voxels[k1, j0, i0], voxels[k1, j0, i1], u)
+    far_bottom = _between(voxels[k1, j1, i0], voxels[k1, j1, i1], u)
+    near = _between(near_top, near_bottom, v)
+    far = _between(far_top, far_bottom, v)
+    return _between(near, far, w)
 
 
 def straighten(
     volume: Volume, centres_mm: np.ndarray, steps_mm: np.ndarray, half_width: int
 ) -> np.ndarray:
-    """A square slice of a float32 volume about each centre. The volume's faces are repeated.
+    """A square slice of a uint8 or float32 volume about each centre. Its faces are repeated.
 
     The first two columns of `steps_mm` lead from one cell to the next, along the beam and across.
     """

@@ -71,7 +71,7 @@ class SearchBox:
         return _gaussian_cost(self.along_mm, kept, self.cell_mm, self.sd_mm, weight)
 
     def resample(self, volume: Volume, slices: slice = slice(None)) -> np.ndarray:
-        """A float32 volume's values at the box's cells."""
+        """A uint8 or float32 volume's values at the box's cells."""
         steps_mm = self.cell_mm * self.axes
         return ridge.straighten(volume, self.centres_mm[slices], steps_mm, self.half_width)
 

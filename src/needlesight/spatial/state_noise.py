@@ -8,6 +8,11 @@ import numpy as np
 SLIP_AT_ENTRY = 0.005  # the share of a push that does not reach the tip
 TYPICAL_SLIP = 0.025  # the same, over a whole insertion
 SLIP_SD = 0.015
+# The first push takes up the drive's play and bows the free shaft. The deviation allows for a
+# robot that has none.
+TAKE_UP_MM = 0.4
+TAKE_UP_SD_MM = 0.25
+TAKE_UP_SHARE = 0.5  # of the push, until all is taken up
 TYPICAL_WINDUP_RAD = 0.9
 TYPICAL_CURVATURE_PER_MM = 0.01
 
@@ -56,6 +61,7 @@ PER_MM = variances(
     offset=0.003,
 )
 PER_MM_UNKNOWN_BEND = PER_MM + variances(tilt=0.02)
+PER_MM_TAKEN_UP = variances(along=TAKE_UP_SD_MM) / TAKE_UP_MM
 
 PER_SECOND = variances(across=0.03, along=0.03)
 PER_SECOND_BY_HAND = variances(across=0.1, along=1.0, tilt=0.01, speed=1.5)

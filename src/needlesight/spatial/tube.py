@@ -32,7 +32,7 @@ def tube(box: Volume, path_mm: np.ndarray, radius_mm: float) -> Tube:
         radius_mm * box.per_mm,
         float(radius_mm),
     )
-    return Tube(box.voxels[mask], mask)
+    return Tube(box.voxels[mask].astype(np.float32), mask)
 
 
 @numba.njit(cache=True, fastmath=True)
