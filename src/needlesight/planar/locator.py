@@ -191,8 +191,8 @@ class Locator:
             self._steered_for = frame_views.probe, frame_views.side
             self._steering = self._new_steering(frame_views.probe, frame_views.side)
         detected = self._detect(frame_views)
-        evidence = self._tracker.weighed(detected)
-        best = self._tracker.update(evidence)[0]
+        evidence = self._tracker.update(detected)
+        best = self._tracker.hypotheses[0]
         alone = frame_views.afresh or not frame.valid
         live = causal_estimate(best, evidence, alone, self._settings)
         metadata = FrameMetadata(

@@ -51,8 +51,8 @@ def _answers(
         if not follows_on:
             yield from smoother.finish()
             tracker = Tracker(settings)
-        observation = replace(observation, evidence=tracker.weighed(observation.evidence))
-        hypotheses = tracker.update(observation.evidence)
+        observation = replace(observation, evidence=tracker.update(observation.evidence))
+        hypotheses = tracker.hypotheses
         if causal:
             alone = not (follows_on and observation.valid)
             yield observation, causal_estimate(hypotheses[0], observation.evidence, alone, settings)

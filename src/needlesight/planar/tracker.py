@@ -52,12 +52,12 @@ class Tracker:
         track = self.hypotheses[0].track
         return track.last.needle if track else None
 
-    def weighed(self, evidence: Evidence) -> Evidence:
-        """A later frame's evidence, allowing for the line that the needle has left behind."""
-        return self._old_track.discounted(evidence)
+    def update(self, evidence: Evidence) -> Evidence:
+        """Take in a later frame.
 
-    def update(self, evidence: Evidence) -> list[Hypothesis]:
-        """Take in a later frame, once it is `weighed`, and return its hypotheses."""
+        Returns its evidence as it was weighed, allowing for the line that the needle has left.
+        """
+        evidence = self._old_track.discounted(evidence)
         elapsed_s = math.inf if self._time_s is None else evidence.time_s - self._time_s
         weight = min(elapsed_s / self._settings.independent_s, 1)
         absent = self._absent()
@@ -71,7 +71,7 @@ class Tracker:
         best = self.hypotheses[0]
         if best.track and best.detection:
             self._old_track.follow(best.track, evidence)
-        return self.hypotheses
+        return evidence
 
     def _absent(self) -> Hypothesis:
         exit_cost = self._settings.exit_cost

@@ -12,7 +12,7 @@ from needlesight.core.insertion import Setup
 from needlesight.core.volume import Volume
 from needlesight.spatial.tracker import Tracker
 
-_NOTICE = "Compiling the 3D tracker. This happens once after installing, and takes 10 to 20 seconds"
+_NOTICE = "Compiling the 3D tracker. This happens once after installing, and can take a minute"
 
 
 class _FirstCompilation(event.Listener):
