@@ -3,7 +3,6 @@
 python benchmarks/command_speed.py [MINUTES]    of each video; default 1
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from peak_memory import seconds_and_megabytes
 from volume_speed import cube
 
 import needlesight as ns
@@ -72,14 +72,6 @@ def write_video(path, frames):
             movie.write(pixels)
 
 
-def peak_memory_mb(*arguments):
-    """Runs a command, and gives the most memory that it held."""
-    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / 1024
-
-
 def video(folder, name, frames, count):
     path = folder / "clip.mp4"
     write_video(path, islice(cycle(frames), count))
@@ -88,9 +80,8 @@ def video(folder, name, frames, count):
     locate = ("needlesight", "locate", path, "--out", folder / "out")
     print(f"{count} frames of {name}")
     show("  locate --no-video", command(*locate, "--no-video"), "decoding alone", decoding)
-    memory = []
-    took = seconds(lambda: memory.append(peak_memory_mb(*locate)))
-    show(f"  locate, in {memory[0]:.0f} MB", took, "decoding and encoding alone", copying, 2.5)
+    took, megabytes = seconds_and_megabytes(*locate)
+    show(f"  locate, in {megabytes:.0f} MB", took, "decoding and encoding alone", copying, 2.5)
 
 
 def volumes(folder):

@@ -4,13 +4,12 @@ python benchmarks/scaling.py    (Linux; it writes about 3 GB of temporary files)
 """
 
 import os
-import subprocess
 import tempfile
-import time
 from itertools import cycle, islice
 from pathlib import Path
 
 import pydicom
+from peak_memory import seconds_and_megabytes
 from pydicom.uid import UltrasoundMultiFrameImageStorage
 
 import needlesight as ns
@@ -18,13 +17,6 @@ from needlesight.io.plus_writer import SequenceWriter
 from needlesight.io.video import VideoWriter
 from needlesight.sim.echo import Echo
 from needlesight.sim.probe import Probe
-
-# Runs a command and prints its peak kilobytes. It keeps this process's memory out of the count.
-LAUNCHER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def write_video(path, frames):
@@ -52,11 +44,8 @@ def write_dicom(path, frames):
 def run(*arguments, prefix=()):
     """Seconds and peak megabytes."""
     with tempfile.TemporaryDirectory() as out:
-        start = time.perf_counter()
         locate = ["needlesight", "locate", *arguments, "--no-video", "--out", out]
-        command = ["python", "-c", LAUNCHER, *prefix, *locate]
-        printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-        return time.perf_counter() - start, int(printed.split()[-1]) / 1024
+        return seconds_and_megabytes(*prefix, *locate)
 
 
 def main(folder):
