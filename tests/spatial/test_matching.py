@@ -2,8 +2,11 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
+import needlesight as ns
 from needlesight.spatial.matching import best_shift
+from needlesight.spatial.ridge import straighten
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -29,3 +32,16 @@ def test_samples_that_are_all_outside_still_give_a_shift_within_reach():
     for corner in (-30, 30):
         indices = corner + np.arange(12).reshape(4, 3)
         assert np.abs(best_shift(voxels, indices, np.arange(4.0), np.full(3, 2))).max() <= 2
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_straightening_interpolates_as_scipy_does_and_repeats_the_faces(dtype):
+    rng = np.random.default_rng(3)
+    volume = ns.Volume.from_array(rng.integers(256, size=(9, 14, 11)).astype(dtype), 1)
+    centres, steps = rng.uniform(-2, 15, (20, 3)), rng.normal(size=(3, 3))
+    across, beam = np.mgrid[-3:4, -3:4][..., None]
+    places = centres[:, None, None] + across * steps[:, 1] + beam * steps[:, 0]
+    expected = ndimage.map_coordinates(
+        volume.voxels, np.moveaxis(places, -1, 0)[::-1], float, order=1, mode="nearest"
+    )
+    assert straighten(volume, centres, steps, 3) == pytest.approx(expected, abs=0.01)

@@ -23,19 +23,26 @@ def _between(start: float, end: float, share: np.float32) -> np.float32:
 
 
 @numba.njit(cache=True, fastmath=True, inline="always")
+def _in_cell(voxels: np.ndarray, first: int, u: np.float32, v: np.float32, w: np.float32) -> float:
+    """Between the eight voxels from the flat index `first` on, by shares along i, j and k."""
+    # Unsigned, the indices need no check for counting from the end.
+    flat, step = voxels.flat, np.uint64(1)
+    row = np.uint64(voxels.shape[2])
+    near = np.uint64(first)
+    far = near + row * np.uint64(voxels.shape[1])
+    near_top = _between(flat[near], flat[near + step], u)
+    near_bottom = _between(flat[near + row], flat[near + row + step], u)
+    far_top = _between(flat[far], flat[far + step], u)
+    far_bottom = _between(flat[far + row], flat[far + row + step], u)
+    return float(_between(_between(near_top, near_bottom, v), _between(far_top, far_bottom, v), w))
+
+
+@numba.njit(cache=True, fastmath=True, inline="always")
 def trilinear(voxels: np.ndarray, x: float, y: float, z: float) -> float:
     """The value at indices that lie inside the volume, short of its last voxel."""
-    # Unsigned, the indices need no check for counting from the end.
-    i0, j0, k0 = np.uint32(x), np.uint32(y), np.uint32(z)
-    i1, j1, k1 = np.uint32(i0 + 1), np.uint32(j0 + 1), np.uint32(k0 + 1)
-    u, v, w = np.float32(x - i0), np.float32(y - j0), np.float32(z - k0)
-    near_top = _between(voxels[k0, j0, i0], voxels[k0, j0, i1], u)
-    near_bottom = _between(voxels[k0, j1, i0], voxels[k0, j1, i1], u)
-    far_top = _between(voxels[k1, j0, i0], voxels[k1, j0, i1], u)
-    far_bottom = _between(voxels[k1, j1, i0], voxels[k1, j1, i1], u)
-    near = _between(near_top, near_bottom, v)
-    far = _between(far_top, far_bottom, v)
-    return _between(near, far, w)
+    i, j, k = int(x), int(y), int(z)
+    first = (k * voxels.shape[1] + j) * voxels.shape[2] + i
+    return _in_cell(voxels, first, np.float32(x - i), np.float32(y - j), np.float32(z - k))
 
 
 def straighten(
@@ -54,19 +61,30 @@ def _resample(
     voxels: np.ndarray, centres: np.ndarray, across: np.ndarray, beam: np.ndarray, half_width: int
 ) -> np.ndarray:
     side = 2 * half_width + 1
-    out = np.empty((len(centres), side, side), np.float32)
-    size_z, size_y, size_x = voxels.shape
+    cells = side * side
+    offsets = np.empty((3, cells), np.float32)
+    for axis, a, b in np.ndindex(3, side, side):
+        offsets[axis, a * side + b] = (a - half_width) * across[axis] + (b - half_width) * beam[
+            axis
+        ]
+
+    out = np.empty((len(centres), cells), np.float32)
+    first = np.empty(cells, np.int32)  # the flat index of each cell's first voxel
+    shares = np.empty((3, cells), np.float32)
     for n in range(len(centres)):
-        for a in range(side):
-            row_x = centres[n, 0] + (a - half_width) * across[0] - half_width * beam[0]
-            row_y = centres[n, 1] + (a - half_width) * across[1] - half_width * beam[1]
-            row_z = centres[n, 2] + (a - half_width) * across[2] - half_width * beam[2]
-            for b in range(side):
-                x = min(max(row_x + b * beam[0], 0.0), size_x - 1.001)
-                y = min(max(row_y + b * beam[1], 0.0), size_y - 1.001)
-                z = min(max(row_z + b * beam[2], 0.0), size_z - 1.001)
-                out[n, a, b] = trilinear(voxels, x, y, z)
-    return out
+        # A slice's places are worked out before any voxel is read, so that this loop vectorises.
+        first[:] = 0
+        for axis in (2, 1, 0):
+            size = np.int32(voxels.shape[2 - axis])
+            centre, last = np.float32(centres[n, axis]), np.float32(size - 1)
+            for m in range(cells):
+                place = min(max(centre + offsets[axis, m], np.float32(0)), last)
+                index = np.int32(min(place, last - np.float32(1)))
+                shares[axis, m] = place - np.float32(index)
+                first[m] = first[m] * size + index
+        for m in range(cells):
+            out[n, m] = _in_cell(voxels, first[m], shares[0, m], shares[1, m], shares[2, m])
+    return out.reshape(len(centres), side, side)
 
 
 @numba.njit(cache=True, fastmath=True)
