@@ -64,9 +64,8 @@ def _resample(
     cells = side * side
     offsets = np.empty((3, cells), np.float32)
     for axis, a, b in np.ndindex(3, side, side):
-        offsets[axis, a * side + b] = (a - half_width) * across[axis] + (b - half_width) * beam[
-            axis
-        ]
+        offset = (a - half_width) * across[axis] + (b - half_width) * beam[axis]
+        offsets[axis, a * side + b] = offset
 
     out = np.empty((len(centres), cells), np.float32)
     first = np.empty(cells, np.int32)  # the flat index of each cell's first voxel
