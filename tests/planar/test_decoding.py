@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from needlesight.core import model
-from needlesight.planar.decoding import Candidates, decode, pooled
+from needlesight.planar.decoding import Candidates, decode
 
 LEVEL = (127.5, 100, 1, 0)
 
@@ -16,18 +16,6 @@ def belief(tips, line=LEVEL, aside=0.0):
     strips[0, model.TIP, list(tips)] = list(tips.values())
     strips[0, model.SHAFT] = np.where(model.ALONG > -128, 9, -9)
     return Candidates(np.array([line], np.float32), strips)
-
-
-def test_a_belief_that_the_mirror_image_does_not_share_is_halved():
-    def both(direct, in_mirror):
-        return decode(
-            pooled(belief({50: direct}, aside=9), belief({50: in_mirror}, (127.5, 100, -1, 0), -9))
-        )[0]
-
-    (alone,) = decode(belief({50: 2}, aside=9))
-    assert both(2, 2).probability == pytest.approx(alone.probability)
-    assert both(2, -40).probability == pytest.approx(alone.probability / 2)
-    assert both(-40, 2).needle.tip == pytest.approx(alone.needle.tip)
 
 
 def test_two_tips_on_one_shaft_are_two_detections():

@@ -18,7 +18,7 @@ _LEAST_SHARE = 1e-3  # of the best peak's odds
 _LEAST_ODDS = 2e-3
 _LARGEST_LOG_ODDS = 40
 _PEAK_STATIONS = 3
-_PEAK_RADIUS_PX = 9.0  # tips nearer than this are the same answer
+PEAK_RADIUS_PX = 9.0  # tips nearer than this are the same answer
 # A tip's deviations, in its expected errors along the shaft.
 _ALONG_ERRORS = 1.25
 _ASIDE_ERRORS = 0.5
@@ -44,18 +44,6 @@ class _Peak(NamedTuple):
     shaft: tuple[Point, ...]
     tip_covariance: np.ndarray
     off_plane: float
-
-
-def pooled(direct: Candidates, in_mirror: Candidates) -> Candidates:
-    """The mean of the beliefs that an image and its mirror image gave, in the image's pixels."""
-    strips = np.stack([direct.strips, in_mirror.strips])
-    strips[1, :, model.SHAFT_ASIDE] *= -1
-    needle_log_odds = np.logaddexp.reduce(strips[:, :, model.TIP].reshape(2, -1), 1)
-    log_empty = -np.logaddexp(0, needle_log_odds)
-    strips[:, :, model.TIP] += (log_empty - np.logaddexp.reduce(log_empty))[:, None, None]
-    unmirrored = in_mirror.lines * (-1, 1, -1, 1) + (model.SIZE - 1, 0, 0, 0)
-    lines = np.concatenate([direct.lines, unmirrored], dtype=np.float32)
-    return Candidates(lines, np.concatenate(strips))
 
 
 def decode(candidates: Candidates, least_share: float = _LEAST_SHARE) -> list[Detection]:
@@ -112,7 +100,7 @@ class _PeakFinder:
         direction = complex(self._directions[line, 0])
         offsets = (self._tips - complex(*shaft[-1])) / direction
         parallel = (self._directions / direction).real > PARALLEL_COSINE
-        members = parallel & (np.abs(offsets) < _PEAK_RADIUS_PX)
+        members = parallel & (np.abs(offsets) < PEAK_RADIUS_PX)
         members[line, core] = True
         member_odds = odds[members]
         odds[members] = 0

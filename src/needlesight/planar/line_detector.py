@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from needlesight.core import model
+from needlesight.core.mapping import Mapping
 from needlesight.core.needle import Needle
-from needlesight.planar.decoding import Candidates, decode, pooled
+from needlesight.planar.augmented_inputs import close_up, mirror_image
+from needlesight.planar.averaging import averaged
+from needlesight.planar.decoding import Candidates, decode
 from needlesight.planar.detector import Detection, View
 from needlesight.planar.empty_frame import EmptyFrame, shows_nothing
 from needlesight.planar.key_frame import KeyFrame, shows_plain_tip
@@ -18,7 +20,8 @@ KEY_FRAME_EVERY_S = 0.3  # at least, so that a likelier needle elsewhere is noti
 _SAME_SHAFT_PX = 14.0  # in the network's pixels
 _SAME_SHAFT_SLOPE = 0.1  # by which two readings of one shaft drift apart
 _LEAST_RIVAL = 0.02  # of a plain tip's odds: a weaker one changes neither its track nor its radius
-_SETTLED = (0.02, 0.995)  # outside these probabilities, a still's mirror image changes nothing
+_RULED_OUT = 0.02  # a tip's probability, under which further searches would not bring it back
+_ZOOMS = (1.8, 1.3)  # of a still's two close-ups
 _SURE_BEYOND_BEAMS = 0.8  # the probability that a tip needs where steered beams cannot confirm it
 
 
@@ -38,12 +41,14 @@ class LineDetector:
         self._preprocessor = Preprocessor()
         self._key_frames: dict[int, KeyFrame] = {}  # by pane
         self._empty_frames: dict[int, EmptyFrame] = {}
+        self._searched_panes: set[int] = set()
 
     def reset(self) -> None:
         """Forget earlier views."""
         self._preprocessor.reset()
         self._key_frames.clear()
         self._empty_frames.clear()
+        self._searched_panes.clear()
 
     def detect(self, view: View, expected: Needle | None) -> list[Detection]:
         """As `Detector.detect`."""
@@ -68,13 +73,12 @@ class LineDetector:
     ) -> list[Detection]:
         candidates = self.candidates(shown, known)
         found = decode(candidates)
-        best = found[0]
         self._key_frames.pop(view.pane, None)
         self._empty_frames.pop(view.pane, None)
-        if shown.reference is None and _SETTLED[0] < best.probability < _SETTLED[1]:
-            # With no other frame to lean on: a look-alike seldom passes in the mirror image too.
-            mirror_image = NetworkInput(cv2.flip(shown.image, 1), shown.to_view)
-            return decode(pooled(candidates, self.candidates(mirror_image, None)))
+        if view.pane not in self._searched_panes:  # there is no other frame to lean on
+            self._searched_panes.add(view.pane)
+            found = self._search_again(shown, found)
+        best = found[0]
         in_stream = shown.reference is not None
         if in_stream and candidates.context is not None and shows_plain_tip(found):
             key_frame = KeyFrame(view.time_s, shown, candidates.context, best.needle)
@@ -82,6 +86,35 @@ class LineDetector:
         elif in_stream and self._key_frame_every_s and shows_nothing(found):
             self._empty_frames[view.pane] = EmptyFrame(view.time_s, shown, found)
         return found
+
+    def _search_again(self, shown: NetworkInput, found: list[Detection]) -> list[Detection]:
+        """`found`, averaged with the mirror image's and with close-ups of the likeliest needle.
+
+        A look-alike seldom passes in them all, and a close-up places a tip more finely.
+        """
+        if found[0].probability < _RULED_OUT:
+            return found
+        direct = replace(shown, to_view=Mapping())
+        whole = [found]
+        other = direct
+        if shown.steer_deg is None:
+            other = mirror_image(direct)
+            whole.append(self._search(other, None))
+        best = averaged(whole, [])[0]
+        close_ups = [
+            self._search_along(source, best.needle, zoom)
+            for source, zoom in zip((direct, other), _ZOOMS, strict=True)
+            if best.tip_in_view
+        ]
+        return averaged(whole, close_ups)
+
+    def _search_along(self, shown: NetworkInput, needle: Needle, zoom: float) -> list[Detection]:
+        return self._search(close_up(shown, shown.to_view.inverse.needle(needle), zoom), needle)
+
+    def _search(self, shown: NetworkInput, needle: Needle | None) -> list[Detection]:
+        """Both stages. `needle` and the answer are in the pixels that `shown.to_view` leads to."""
+        known = needle and shown.to_view.inverse.needle(needle)
+        return [found.mapped(shown.to_view) for found in decode(self.candidates(shown, known))]
 
     def _still_empty(self, view: View, shown: NetworkInput) -> list[Detection] | None:
         empty = self._empty_frames.get(view.pane)
