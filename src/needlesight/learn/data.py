@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from needlesight.core import model
-from needlesight.sim.augmentation import either_way_up, restyled, varied
+from needlesight.sim.augmentation import at_any_zoom, either_way_up, restyled, varied
 from needlesight.sim.backgrounds import Backgrounds
 from needlesight.sim.example import Example
 from needlesight.sim.examples import Scenes, recorded_example, scanned_example
@@ -124,7 +124,10 @@ class Batches(IterableDataset[Batch]):
         while True:
             batch = [self._labelled(rng) for _ in range(labelled)]
             while len(batch) < self.size:
-                example = restyled(rng, self._unlabelled(rng, waiting))
+                example = self._unlabelled(rng, waiting)
+                if self.data.scenes == "mixed":
+                    example = at_any_zoom(rng, example)
+                example = restyled(rng, example)
                 if self.data.backgrounds.may_turn:
                     example = either_way_up(rng, example)
                 if example.is_fair:

@@ -23,7 +23,13 @@ from needlesight.sim.scene import VISIBLE, Scan, Scene
 _VISIBLE_AT_REST = 1.25  # as VISIBLE, for a needle that no motion gives away
 _FLAT_DEG = 17  # a needle within this of a linear probe's face is a mirror to it
 _STREAM_SHARE = 0.55  # of unsteered examples, that have earlier frames
-_FADING_SHARE = 0.14  # of shafts. Only motion tells one that leaves the plane from a faint tip.
+# Only motion tells a needle from its old track, and a shaft that leaves the plane from a faint tip.
+# So streams have more of both than stills have.
+_TRACK_SHARE_OF_STREAMS = 0.38
+_TRACK_SHARE_OF_STILLS = 0.08
+_FADING_SHARE_OF_STREAMS = 0.24  # of the shafts with no track
+_FADING_SHARE_OF_STILLS = 0.14
+_OFF_PLANE_SHARE = 0.6  # of a stream's fading shafts, that go on advancing
 _HIDDEN_TIP_SHARE = 0.3  # of the tips that do not show, that are kept to teach doubt
 
 
@@ -68,13 +74,14 @@ def needle_frame(rng: Rng, scene: Scene, framing: Framing) -> Example | None:
     in_stream = chance(rng, _STREAM_SHARE)
     scene = _suited_to_angle(rng, scene, framing.needle)
     now = SceneState(framing.whole_needle)
-    if chance(rng, 0.3 if in_stream else 0.08):
+    if chance(rng, _TRACK_SHARE_OF_STREAMS if in_stream else _TRACK_SHARE_OF_STILLS):
         track_mm = depth_mm * log_between(rng, 0.07, 0.5)
         now = replace(now, deepest=drawn_back(framing.needle, -track_mm))
     past = random_past(rng, now, depth_mm) if in_stream else None
 
-    fades_out = not (framing.leaves_image or now.deepest) and chance(rng, _FADING_SHARE)
-    off_plane = fades_out and in_stream and chance(rng, 0.6)
+    fading_share = _FADING_SHARE_OF_STREAMS if in_stream else _FADING_SHARE_OF_STILLS
+    fades_out = not (framing.leaves_image or now.deepest) and chance(rng, fading_share)
+    off_plane = fades_out and in_stream and chance(rng, _OFF_PLANE_SHARE)
     if fades_out:
         scene = replace(scene, echo=scene.echo.leaving_plane(log_between(rng, 8, 45)))
     if past and off_plane:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from needlesight.core import model
-from needlesight.core.mapping import Mapping, shift
+from needlesight.core.mapping import Mapping, scale, shift
 from needlesight.sim.example import Example
 from needlesight.sim.noise import (
     Rng,
@@ -32,6 +32,9 @@ _LEVEL_SINE = 0.2  # of a needle's angle to the probe's face: about 12°
 # Few needles are level, so with these shares an upside-down frame is no clue to a needle.
 _UPSIDE_DOWN_LEVEL_SHARE = 0.3
 _UPSIDE_DOWN_EMPTY_SHARE = 0.05
+_MAGNIFIED_SHARE = 0.27
+_ZOOMS = (1.15, 2.2)
+_TIP_PLACES = (0.2, 0.8)  # where a magnified tip may be, as shares of the image's side
 
 
 def restyled(rng: Rng, example: Example) -> Example:
@@ -59,6 +62,20 @@ def restyled(rng: Rng, example: Example) -> Example:
     # Half of needles come from the right, so these shares make the hint no clue to a needle.
     from_left = could_be_from_left and chance(rng, 0.3 if example.needle else 0.17)
     return replace(example, from_left=from_left)
+
+
+def at_any_zoom(rng: Rng, example: Example) -> Example:
+    """Sometimes magnified about its tip, as by a scanner's zoom or in the detector's close-ups."""
+    leaves_image = example.needle and not example.tip_in_view
+    if leaves_image or not chance(rng, _MAGNIFIED_SHARE):
+        return example
+    zoom = log_between(rng, *_ZOOMS)
+    side_px = model.SIZE / zoom
+    centre = np.array(example.needle.tip) if example.needle else rng.uniform(0, model.SIZE, 2)
+    corner = centre - side_px * rng.uniform(*_TIP_PLACES, 2)
+    left, top = corner.clip(0, model.SIZE - side_px - 1).tolist()
+    view = scale(zoom, zoom) @ shift(-left, -top)
+    return replace(example.warped(view), sag=zoom * example.sag)
 
 
 def either_way_up(rng: Rng, example: Example) -> Example:
