@@ -5,8 +5,8 @@ import pytest
 from scipy import ndimage
 
 import needlesight as ns
+from needlesight.spatial.interpolation import straighten
 from needlesight.spatial.matching import best_shift
-from needlesight.spatial.ridge import straighten
 
 
 @pytest.mark.parametrize("seed", range(8))

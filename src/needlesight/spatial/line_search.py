@@ -14,6 +14,7 @@ from scipy import ndimage
 from needlesight.core.insertion import Setup, frame_along
 from needlesight.core.volume import Volume
 from needlesight.spatial import ridge
+from needlesight.spatial.interpolation import straighten
 from needlesight.spatial.matching import pooled
 from needlesight.spatial.search_box import CELL_MM
 
@@ -109,7 +110,7 @@ def _followed(
 ) -> LineCandidate | None:
     """The best chain of cells near a line. `steps_mm` has a cell's sides, the last along it."""
     centres_mm = seed_mm + np.outer(_FOLLOWED_ALONG, steps_mm[:, 2])
-    box = ridge.straighten(volume, centres_mm, steps_mm, _FOLLOWED_ASIDE + ridge.MARGIN)
+    box = straighten(volume, centres_mm, steps_mm, _FOLLOWED_ASIDE + ridge.MARGIN)
     gain = ridge.ridges(box) / np.float32(tissue_contrast) - 1
 
     n, a, b = np.indices(gain.shape)

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from needlesight.core.volume import Volume
-from needlesight.spatial.ridge import trilinear
+from needlesight.spatial.interpolation import trilinear
 
 AFFINE_TERMS = 12
 _MOST_STEPS = 10

@@ -8,6 +8,7 @@ import numpy as np
 from needlesight.core.insertion import frame_along
 from needlesight.core.volume import Volume
 from needlesight.spatial import ridge
+from needlesight.spatial.interpolation import straighten
 from needlesight.spatial.observer import Observer
 
 CELL_MM = 0.4  # or the voxel's size, if that is larger
@@ -73,7 +74,7 @@ class SearchBox:
     def resample(self, volume: Volume, slices: slice = slice(None)) -> np.ndarray:
         """A uint8 or float32 volume's values at the box's cells."""
         steps_mm = self.cell_mm * self.axes
-        return ridge.straighten(volume, self.centres_mm[slices], steps_mm, self.half_width)
+        return straighten(volume, self.centres_mm[slices], steps_mm, self.half_width)
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
