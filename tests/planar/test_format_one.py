@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import needlesight as ns
+from needlesight.io.labels.finding import find_clips
+from needlesight.workflows.measure import measure_clips
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +31,12 @@ def test_it_follows_an_insertion(old_model, scan):
 
 def test_it_reads_a_pair(old_model, pair):
     assert math.dist(ns.Locator(model=old_model).update(pair[0]).tip, pair[1].tip) < 5
+
+
+def test_it_still_finds_real_needles_in_stills(old_model, shared):
+    clips = find_clips([shared / "data/real-needles/linear-screenshots"], None, {})
+    verdicts = [outcome.verdict for outcome in measure_clips(clips, old_model, 1)]
+    assert verdicts.count("hit") >= 4
 
 
 def test_training_on_from_it_is_refused_with_the_reason(old_model, refusal, tmp_path):

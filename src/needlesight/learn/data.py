@@ -157,4 +157,5 @@ class Batches(IterableDataset[Batch]):
         """A long recording shows more than a short one, but not in step with its length."""
         weights = np.sqrt([len(clip) for clip in self.data.clips])
         clip = self.data.clips[rng.choice(len(weights), p=weights / weights.sum())]
-        return varied(rng, clip[int(rng.integers(len(clip)))])
+        example = clip[int(rng.integers(len(clip)))]
+        return varied(rng, at_any_zoom(rng, example))

@@ -21,7 +21,6 @@ _SAME_SHAFT_PX = 14.0  # in the network's pixels
 _SAME_SHAFT_SLOPE = 0.1  # by which two readings of one shaft drift apart
 _LEAST_RIVAL = 0.02  # of a plain tip's odds: a weaker one changes neither its track nor its radius
 _RULED_OUT = 0.02  # a tip's probability, under which further searches would not bring it back
-_ZOOMS = (1.8, 1.3)  # of a still's two close-ups
 _SURE_BEYOND_BEAMS = 0.8  # the probability that a tip needs where steered beams cannot confirm it
 
 
@@ -34,6 +33,8 @@ class LineDetector:
         file: a model of our recipe.
         key_frame_every_s: the longest time between key frames. With 0, every frame is one.
     """
+
+    _zooms: tuple[float, ...] = (1.8, 1.3)  # of a still's close-up, and of its mirror image's
 
     def __init__(self, file: ModelFile, key_frame_every_s: float = KEY_FRAME_EVERY_S) -> None:
         self._file = file
@@ -103,7 +104,7 @@ class LineDetector:
         best = averaged(whole, [])[0]
         close_ups = [
             self._search_along(source, best.needle, zoom)
-            for source, zoom in zip((direct, other), _ZOOMS, strict=True)
+            for source, zoom in zip((direct, other), self._zooms, strict=False)
             if best.tip_in_view
         ]
         return averaged(whole, close_ups)
