@@ -12,17 +12,21 @@ from needlesight.planar.evidence import log_odds, probability_of
 _LEAST_WEIGHT = 1e-12  # so that detections which are all ruled out still have a mean
 
 
+def mean_probability(searches: Sequence[Sequence[Detection]]) -> float:
+    """That there is a needle, from the mean of the searches' log odds."""
+    totals = [sum(found.probability for found in search) for search in searches]
+    return probability_of(float(np.mean([log_odds(total) for total in totals])))
+
+
 def averaged(
-    whole: Sequence[Sequence[Detection]], close_ups: Sequence[Sequence[Detection]]
+    whole: Sequence[Sequence[Detection]],
+    close_ups: Sequence[Sequence[Detection]],
+    needle_probability: float,
 ) -> list[Detection]:
     """The likeliest first. `whole` are the searches of the whole image: there must be one.
 
-    A needle's log odds are the mean of the searches'. Each tip has a share of that probability by
-    the weight that the searches gave it together.
+    Each tip has a share of `needle_probability`, by the weight that the searches gave it together.
     """
-    totals = [sum(found.probability for found in search) for search in (*whole, *close_ups)]
-    needle_probability = probability_of(float(np.mean([log_odds(total) for total in totals])))
-
     with_whole_shaft = [found for search in whole for found in search]
     # A shaft that runs out of a close-up says nothing of where it ends.
     with_cut_shaft = [found for search in close_ups for found in search if found.tip_in_view]

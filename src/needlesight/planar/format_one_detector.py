@@ -19,7 +19,7 @@ _MOST_CHANGED = 0.02  # the share of pixels that have changed much
 class FormatOneDetector(LineDetector):
     """What has newly brightened is heightened in the image, and every frame is searched in full."""
 
-    _zooms = ()  # this network denies real needles that are magnified
+    _uses_close_ups = False  # this network denies real needles that are magnified
 
     def candidates(self, shown: NetworkInput, known: Needle | None) -> Candidates:
         """As `LineDetector.candidates`, with no context."""

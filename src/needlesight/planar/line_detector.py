@@ -8,7 +8,7 @@ from needlesight.core import model
 from needlesight.core.mapping import Mapping
 from needlesight.core.needle import Needle
 from needlesight.planar.augmented_inputs import close_up, mirror_image
-from needlesight.planar.averaging import averaged
+from needlesight.planar.averaging import averaged, mean_probability
 from needlesight.planar.decoding import Candidates, decode
 from needlesight.planar.detector import Detection, View
 from needlesight.planar.empty_frame import EmptyFrame, shows_nothing
@@ -21,6 +21,8 @@ _SAME_SHAFT_PX = 14.0  # in the network's pixels
 _SAME_SHAFT_SLOPE = 0.1  # by which two readings of one shaft drift apart
 _LEAST_RIVAL = 0.02  # of a plain tip's odds: a weaker one changes neither its track nor its radius
 _RULED_OUT = 0.02  # a tip's probability, under which further searches would not bring it back
+_MILD_ZOOM = 1.3  # of the close-up that has a say in whether there is a needle
+_STRONG_ZOOM = 1.8  # of the one that only places the tip, as it may deny a needle that is thick
 _SURE_BEYOND_BEAMS = 0.8  # the probability that a tip needs where steered beams cannot confirm it
 
 
@@ -34,7 +36,7 @@ class LineDetector:
         key_frame_every_s: the longest time between key frames. With 0, every frame is one.
     """
 
-    _zooms: tuple[float, ...] = (1.8, 1.3)  # of a still's close-up, and of its mirror image's
+    _uses_close_ups = True
 
     def __init__(self, file: ModelFile, key_frame_every_s: float = KEY_FRAME_EVERY_S) -> None:
         self._file = file
@@ -101,13 +103,12 @@ class LineDetector:
         if shown.steer_deg is None:
             other = mirror_image(direct)
             whole.append(self._search(other, None))
-        best = averaged(whole, [])[0]
-        close_ups = [
-            self._search_along(source, best.needle, zoom)
-            for source, zoom in zip((direct, other), self._zooms, strict=False)
-            if best.tip_in_view
-        ]
-        return averaged(whole, close_ups)
+        found = averaged(whole, [], mean_probability(whole))
+        if not (self._uses_close_ups and found[0].tip_in_view):
+            return found
+        mild = self._search_along(other, found[0].needle, _MILD_ZOOM)
+        strong = self._search_along(direct, found[0].needle, _STRONG_ZOOM)
+        return averaged(whole, [mild, strong], mean_probability([*whole, mild]))
 
     def _search_along(self, shown: NetworkInput, needle: Needle, zoom: float) -> list[Detection]:
         return self._search(close_up(shown, shown.to_view.inverse.needle(needle), zoom), needle)
