@@ -25,6 +25,7 @@ import math
 
 import numpy as np
 
+from needlesight.core.mapping import Mapping, scale, shift
 from needlesight.core.needle import Edge
 
 # Keys of a model file's metadata, and their values.
@@ -67,6 +68,12 @@ def inset(point: tuple[float, float]) -> float:
 def in_view(tip: tuple[float, float]) -> bool:
     """A needle that leaves the image is labelled at the edge, so a tip there is no tip."""
     return inset(tip) >= _EDGE_PX
+
+
+def magnified(corner: np.ndarray, zoom: float) -> Mapping:
+    """Fills the image with the window whose top left is at (x, y), moved to lie inside it."""
+    left, top = corner.clip(0, SIZE - SIZE / zoom - 1).tolist()
+    return scale(zoom, zoom) @ shift(-left, -top)
 
 
 def hints(from_left: bool, steer_deg: float | None, has_reference: bool) -> np.ndarray:

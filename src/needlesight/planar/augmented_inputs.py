@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from needlesight.core import model
-from needlesight.core.mapping import Mapping, mirrored, scale, shift
+from needlesight.core.mapping import Mapping, mirrored
 from needlesight.core.needle import Needle
 from needlesight.planar.preprocessing import SIZE, NetworkInput
 
-# Where a close-up has the tip, as shares of its side. Most of it is left for the shaft.
-_MOST_AHEAD_OF_MIDDLE = 0.25
+_MOST_AHEAD_OF_MIDDLE = 0.25  # of a close-up's side, so that what lies past the tip shows too
 _SHAFT_SHARE = 0.4  # of the way from the tip to the tail: the place that a close-up is centred on
 
 
@@ -26,8 +25,7 @@ def close_up(shown: NetworkInput, needle: Needle, zoom: float) -> NetworkInput:
     reach_px = _MOST_AHEAD_OF_MIDDLE * side_px
     to_centre = _SHAFT_SHARE * (np.array(needle.tail) - tip)
     corner = tip + to_centre.clip(-reach_px, reach_px) - side_px / 2
-    left, top = corner.clip(0, model.SIZE - side_px - 1).tolist()
-    return _warped(shown, scale(zoom, zoom) @ shift(-left, -top))
+    return _warped(shown, model.magnified(corner, zoom))
 
 
 def _warped(shown: NetworkInput, view: Mapping) -> NetworkInput:

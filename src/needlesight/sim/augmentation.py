@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from needlesight.core import model
-from needlesight.core.mapping import Mapping, scale, shift
+from needlesight.core.mapping import Mapping, shift
 from needlesight.sim.example import Example
 from needlesight.sim.noise import (
     Rng,
@@ -73,8 +73,7 @@ def at_any_zoom(rng: Rng, example: Example) -> Example:
     side_px = model.SIZE / zoom
     centre = np.array(example.needle.tip) if example.needle else rng.uniform(0, model.SIZE, 2)
     corner = centre - side_px * rng.uniform(*_TIP_PLACES, 2)
-    left, top = corner.clip(0, model.SIZE - side_px - 1).tolist()
-    view = scale(zoom, zoom) @ shift(-left, -top)
+    view = model.magnified(corner, zoom)
     return replace(example.warped(view), sag=zoom * example.sag)
 
 
